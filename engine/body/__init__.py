@@ -1,0 +1,1 @@
+"""From a pose to the joints of one person."""

@@ -1,0 +1,26 @@
+"""What the commands share."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from engine.errors import GlosscastError
+from engine.runtimes import RuntimeName
+
+LexiconOption = Annotated[str | None, typer.Option(help="A built-in name or a folder.")]
+SignerOption = LexiconOption
+RuntimeOption = Annotated[RuntimeName, typer.Option(help="What runs the networks.")]
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def run(app: typer.Typer, name: str | None = None) -> None:
+    try:
+        app(prog_name=name)
+    except (GlosscastError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {error}. Training and export need extras; the README lists them.")

@@ -1,0 +1,48 @@
+"""H.264 that every browser decodes: constrained baseline, no delay, Annex B."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.video.frame import PictureType
+
+from engine.picture.colour import BACKGROUND, to_yuv420
+from engine.pose import FPS
+
+TIME_BASE = Fraction(1, FPS)
+KEYFRAME_SECONDS = 2
+_SETTINGS = {
+    "crf": 20,
+    "vbv-maxrate": 1500,
+    "vbv-bufsize": 600,
+    "keyint": KEYFRAME_SECONDS * FPS,
+    "repeat-headers": 1,
+    "colorprim": "bt709",
+    "transfer": "bt709",
+    "colormatrix": "bt709",
+}
+
+
+class Encoder:
+    def __init__(self, width: int, height: int) -> None:
+        self._codec = av.VideoCodecContext.create("libx264", "w")
+        self._codec.width, self._codec.height, self._codec.pix_fmt = width, height, "yuv420p"
+        self._codec.time_base, self._codec.framerate = TIME_BASE, Fraction(FPS)
+        self._codec.thread_count = 1
+        self._codec.options = {
+            "preset": "superfast",
+            "tune": "zerolatency",
+            "profile": "baseline",
+            "forced-idr": "1",
+            "x264-params": ":".join(f"{key}={value}" for key, value in _SETTINGS.items()),
+        }
+        self._planes = np.empty((height * 3 // 2, width), np.uint8)
+
+    def encode(self, rgba: np.ndarray, number: int, keyframe: bool = False) -> av.Packet:
+        to_yuv420(rgba, BACKGROUND, self._planes)
+        frame = av.VideoFrame.from_numpy_buffer(self._planes, "yuv420p")
+        frame.pts, frame.time_base = number, TIME_BASE
+        if keyframe:
+            frame.pict_type = PictureType.I
+        (packet,) = self._codec.encode(frame)
+        return packet

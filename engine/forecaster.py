@@ -1,0 +1,49 @@
+"""Runs a lexicon's forecaster: recent poses and a cue in, the next pose out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine import pose as layout
+from engine.bundle import Bundle
+from engine.runtimes.base import Runtime, Tensors
+from engine.scheduler import Cue, Phase
+
+HISTORY = 3
+CUE_SIZE = len(Phase) + 3
+
+
+def _scales() -> np.ndarray:
+    """A change in each of a pose's numbers that a viewer would notice about equally."""
+    scales = np.full(layout.POSE_SIZE, 0.3, np.float32)
+    layout.arms(scales)[:, layout.PLACE] = 0.06
+    layout.arms(scales)[:, layout.NEAR_FACE] = 0.1
+    layout.arms(scales)[:, layout.ROTATION] = 0.2
+    scales[layout.SPINE] = scales[layout.HEAD] = 0.1
+    scales[layout.FRONT] = 1
+    return scales
+
+
+SCALES = _scales()
+
+
+def cue_vector(cue: Cue) -> list[float]:
+    phases = [float(cue.phase is phase) for phase in Phase]
+    return [*phases, cue.progress, cue.next_progress, 1 / cue.frames_left]
+
+
+def network_inputs(histories: np.ndarray, goals: np.ndarray, cues: np.ndarray) -> Tensors:
+    """Training calls this with tensors."""
+    now = histories[:, -1:]
+    return {"past": histories[:, :-1] - now, "goals": goals - now, "cue": cues}
+
+
+class Forecaster:
+    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
+        self._graph = runtime.load(bundle, "forecaster")
+
+    def step(self, histories: np.ndarray, cues: Sequence[Cue]) -> np.ndarray:
+        """(batch, HISTORY, POSE_SIZE), oldest first, to (batch, POSE_SIZE)."""
+        goals = np.array([cue.goals for cue in cues], np.float32)
+        vectors = np.array([cue_vector(cue) for cue in cues], np.float32)
+        return histories[:, -1] + self._graph.run(network_inputs(histories, goals, vectors))["step"]

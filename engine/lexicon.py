@@ -1,0 +1,114 @@
+"""A lexicon: signs by name, with their fitted motion."""
+
+import difflib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from engine.bundle import Bundle
+from engine.errors import UnknownGlossError
+from engine.notation.names import gloss_of, key_of, lacks_only_accents, unaccented, without_sense
+
+SUGGESTIONS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    gloss: str
+    motion: np.ndarray  # (frames, POSE_SIZE) the stroke
+    aliases: list[str] = field(default_factory=list)
+    keywords: list[str] = field(
+        default_factory=list
+    )  # they find it in a search, and never select it
+    sensitive: bool = False
+    source: dict[str, Any] = field(default_factory=dict)
+
+    def describe(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("gloss", "aliases", "keywords", "sensitive")}
+
+
+class AmbiguousGlossError(UnknownGlossError):
+    code = "ambiguous_gloss"
+
+
+def store_entries(bundle: Bundle, group: str, entries: list[Entry]) -> None:
+    """`group` is `entries` or `alphabet`."""
+    bundle.manifest[group] = [
+        {key: value for key, value in entry.describe().items() if value}
+        | {"frames": len(entry.motion), "source": entry.source}
+        for entry in entries
+    ]
+    if entries:
+        motion = np.concatenate([entry.motion for entry in entries], dtype=np.float16)
+        bundle.save_arrays(group, {"motion": motion})
+
+
+def _load_entries(bundle: Bundle, group: str) -> list[Entry]:
+    records = [dict(record) for record in bundle.manifest[group]]
+    if not records:
+        return []
+    motion = bundle.arrays(group)["motion"].astype(np.float32)
+    spans = pairwise(np.cumsum([0] + [record.pop("frames") for record in records]))
+    return [
+        Entry(motion=motion[a:b], **record) for record, (a, b) in zip(records, spans, strict=True)
+    ]
+
+
+class Lexicon:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle, self.name = bundle, bundle.name
+        self.entries = _load_entries(bundle, "entries")
+        self.alphabet = {letter.gloss: letter for letter in _load_entries(bundle, "alphabet")}
+        self.pointing = {key_of(word): sign for word, sign in bundle.manifest["pointing"].items()}
+        # In order of precedence: a gloss, a synonym, and either without its sense or number.
+        self._names: list[dict[str, list[tuple[str, Entry]]]] = [
+            defaultdict(list) for _ in range(3)
+        ]
+        self._searchable: dict[str, list[str]] = defaultdict(list)
+        for entry in self.entries:
+            keys = [key_of(name) for name in (entry.gloss, *entry.aliases)]
+            for order, key in enumerate(keys):
+                self._names[min(order, 1)][unaccented(key)].append((key, entry))
+                stem = without_sense(key).rstrip("0123456789").rstrip()
+                self._names[2][unaccented(stem)].append((stem, entry))
+            if not entry.sensitive:
+                for key in {*keys, *map(without_sense, keys), *map(key_of, entry.keywords)}:
+                    self._searchable[unaccented(key)].append(entry.gloss)
+        for word in self.pointing:
+            self._searchable[unaccented(word)].append(gloss_of(word))
+        self.longest_name = max(key.count(" ") + 1 for names in self._names for key in names)
+
+    def describe(self) -> dict[str, Any]:
+        counts = {"signs": len(self.entries), "alphabet": "".join(self.alphabet)}
+        return {"name": self.name} | self.bundle.about | counts
+
+    def matches(self, name: str) -> list[Entry]:
+        """What the name could mean. More than one is ambiguous."""
+        key = key_of(name)
+        if key.endswith(" 1") and unaccented(key) not in self._names[0]:
+            key = key.removesuffix(" 1")
+        candidates = [names.get(unaccented(key), []) for names in self._names]
+        for fits in (str.__eq__, lacks_only_accents):
+            for named in candidates:
+                if found := [entry for own, entry in named if fits(key, own)]:
+                    return list(dict.fromkeys(found))
+        return []
+
+    def find(self, name: str) -> Entry | None:
+        found = self.matches(name)
+        if len(found) > 1:
+            senses = [entry.gloss for entry in found if not entry.sensitive]
+            raise AmbiguousGlossError(f"{name} has several senses in {self.name}", senses)
+        return found[0] if found else None
+
+    def suggest(self, name: str) -> list[str]:
+        key = unaccented(key_of(name))
+        close = difflib.get_close_matches(key, self._searchable, SUGGESTIONS, 0.6)
+        sharing = [other for other in self._searchable if key in other.split(" ")]
+        glosses = (
+            gloss for other in close[:2] + sharing + close[2:] for gloss in self._searchable[other]
+        )
+        return list(dict.fromkeys(glosses))[:SUGGESTIONS]

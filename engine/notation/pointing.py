@@ -1,0 +1,82 @@
+"""Pointing signs, generated toward a place."""
+
+import re
+from typing import Self
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from engine import pose as layout
+from engine.body.hand import NEUTRAL, axes
+from engine.errors import LimitError
+
+POINTING = re.compile(r"IX(?:[-_](1P|2P|3P|LOC))?(?::(\w+))?", re.IGNORECASE)
+# Directions are the signer's own: x to their left, y up, z toward the viewer.
+DIRECTIONS = {
+    "right": (-0.85, 0, 0.55),
+    "left": (0.85, 0, 0.55),
+    "front": (0, 0.1, 1),
+    "up": (-0.1, 1, 0.3),
+    "down": (0, -0.85, 0.55),
+}
+# What other names get, in the order of their first use.
+FREE_PLACES = [(x, y, 0.55) for y in (0, 0.55, -0.5) for x in (-0.85, 0.85)]
+INDEX_HAND = [0.55, 0.1, -0.1, 0.55, 0.1, 0.45, 0.1, 0, 0, 0] + [1.45, 0, 1.75, 1.1] * 3
+FRAMES = 11
+
+
+class Places:
+    """Remembers where a channel has put each referent. The longest unused gives way first."""
+
+    def __init__(self, known: dict[str, int] | None = None) -> None:
+        self._known = dict(known or {})
+        self._in_use: set[str] = set()
+
+    def for_request(self) -> Self:
+        return type(self)(self._known)
+
+    def direction(self, name: str) -> tuple[float, float, float]:
+        if name in DIRECTIONS:
+            return DIRECTIONS[name]
+        self._in_use.add(name)
+        if len(self._in_use) > len(FREE_PLACES):
+            raise LimitError(f"a request can name {len(FREE_PLACES)} places; {name} is one more")
+        if name in self._known or len(self._known) == len(FREE_PLACES):
+            slot = self._known.pop(name if name in self._known else next(iter(self._known)))
+        else:
+            slot = len(self._known)
+        self._known[name] = slot
+        return FREE_PLACES[slot]
+
+
+def point(person: str, place: str | None, places: Places, left_handed: bool) -> np.ndarray:
+    """A right-handed motion. For a left-handed signer, it points the right way once mirrored."""
+    motion = np.tile(layout.REST, (FRAMES, 1))
+    arm = layout.arms(motion)[:, layout.RIGHT]
+    arm[:, layout.FINGERS], arm[:, layout.SWIVEL] = INDEX_HAND, 0.5
+    t = np.minimum(np.arange(FRAMES) / (FRAMES - 3), 1)
+    thrust = t**3 * (10 - 15 * t + 6 * t * t)
+    if person == "1P":
+        frame = axes(np.array([0.8, 0.25, -0.55]), np.array([-0.5, -0.2, -0.8]))
+        arm[:, layout.PLACE] = np.array([-0.12, -0.32, 0.6]) + thrust[:, None] * (0.12, 0.04, -0.25)
+        arm[:, layout.FOCUS.start + 1], arm[:, layout.TOUCH] = 1, thrust
+        arm[:, layout.FINGERS.start + 6], arm[:, layout.SWIVEL] = 0.55, 0.7
+    else:
+        # Dead ahead, the finger would hide behind its own tip.
+        direction = np.array([0.12, 0.3, 1] if person == "2P" else DIRECTIONS["right"])
+        if place and person != "2P":
+            direction = np.array(places.direction(place)) * (-1 if left_handed else 1, 1, 1)
+        direction /= np.linalg.norm(direction)
+        palm = (
+            (0.3, -1, 0.4 * direction[1])
+            if person != "3P"
+            else (0.75 * direction[2], -0.8, 0.4 * direction[1] - 0.5 * direction[0])
+        )
+        frame = axes(direction, np.array(palm))
+        start = np.array([-0.33, -0.3, 0.72]) + direction * (0.27, 0.35, 0.1)
+        arm[:, layout.PLACE] = start + 0.2 * thrust[:, None] * direction
+        if person != "2P":
+            motion[:, layout.HEAD.start + 1] = 0.14 * direction[0]
+            motion[:, layout.GAZE] = -0.25 * direction[1], 0.35 * direction[0]
+    arm[:, layout.ROTATION] = Rotation.from_matrix(frame @ NEUTRAL.T).as_rotvec()
+    return motion

@@ -1,0 +1,59 @@
+"""One signer's motion, frame by frame. Live channels and files both get their poses here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.expression import Expression
+from engine.forecaster import HISTORY, Forecaster
+from engine.plan import Plan
+from engine.pose import FPS, REST
+from engine.scheduler import Cue, Event, Phase, Scheduler
+
+RESTING_FRAMES = 3  # at each end of a file
+
+
+@dataclass(frozen=True)
+class Moment:
+    number: int
+    pose: np.ndarray
+    cue: Cue
+
+    @property
+    def time(self) -> float:
+        return self.number / FPS
+
+
+class Performer:
+    def __init__(self) -> None:
+        self.scheduler = Scheduler()
+        self.history = np.tile(REST, (HISTORY, 1))
+        self.frame = 0
+        self._expression = Expression()
+
+    def cue(self) -> tuple[Cue, list[Event]]:
+        return self.scheduler.step(self.history[-1])
+
+    def move(self, forecast: np.ndarray, cue: Cue) -> Moment:
+        self.history = np.vstack([self.history[1:], forecast])
+        self.frame += 1
+        pose = self._expression.apply(forecast, cue.markers, self.frame - 1)
+        return Moment(self.frame - 1, pose, cue)
+
+    def step(self, forecaster: Forecaster) -> Moment:
+        cue, _ = self.cue()
+        return self.move(forecaster.step(self.history[None], [cue])[0], cue)
+
+
+def perform(plan: Plan, forecaster: Forecaster) -> Iterator[Moment]:
+    """From rest to rest."""
+    performer = Performer()
+    for _ in range(RESTING_FRAMES):
+        yield performer.step(forecaster)
+    performer.scheduler.submit(plan)
+    resting = 0
+    while resting < RESTING_FRAMES:
+        moment = performer.step(forecaster)
+        resting += moment.cue.phase is Phase.REST and not performer.scheduler.queue
+        yield moment

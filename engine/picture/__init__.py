@@ -1,0 +1,1 @@
+"""From joints to pixels: the proxy mesh, its guide picture, and compositing."""

@@ -1,0 +1,105 @@
+"""Moves pixels between a canvas and the two networks, and makes the finished picture.
+
+The coarse network sees the guide at half size and gives a gain for every pixel: shadow and
+occlusion. The fine network sees each region after that, and corrects its colour and its matte.
+"""
+
+import numpy as np
+
+from engine.kernel import kernel
+from engine.picture.guide import CHANNELS, MATTE, REGION
+from engine.picture.raster import HALF, ONE
+
+FEATHER = 12  # pixels over which a region fades in
+# The fine network's corrections scale with the colour plus this, so that black can be lit too.
+BLACK_LIFT = 0.15
+_EDGE = np.minimum(np.arange(REGION), np.arange(REGION)[::-1])
+WINDOW = np.minimum(_EDGE / FEATHER, 1).astype(np.float32)
+U1, U2, U3 = np.uint64(1), np.uint64(2), np.uint64(3)
+
+
+@kernel
+def halve(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
+    """Fills (CHANNELS, height / 2, width / 2) within the box."""
+    for y in range(np.uint64(box[0] // 2), np.uint64(box[1] // 2)):
+        upper, lower = pixels[y + y], pixels[y + y + U1]
+        for x in range(np.uint64(box[2] // 2), np.uint64(box[3] // 2)):
+            left, right = x + x, x + x + U1
+            for i in range(CHANNELS):
+                total = upper[left, i] + upper[right, i] + lower[left, i] + lower[right, i]
+                out[i, y, x] = np.float32(0.25) * total
+
+
+@kernel
+def apply_gain(pixels: np.ndarray, box: np.ndarray, gain: np.ndarray) -> None:
+    """`gain` is (16, height / 4, width / 4), packed as for a pixel shuffle."""
+    for y in range(np.uint64(box[0]), np.uint64(box[1])):
+        for x in range(np.uint64(box[2]), np.uint64(box[3])):
+            factor = ONE + gain[((y & U3) << U2) + (x & U3), y >> U2, x >> U2]
+            for i in range(3):
+                pixels[y, x, i] *= factor
+
+
+@kernel
+def _inside(start: int, size: int) -> tuple[np.uint64, np.uint64]:
+    return np.uint64(max(-start, 0)), np.uint64(min(size - start, REGION))
+
+
+@kernel
+def cut_region(pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+    """Fills (CHANNELS, REGION, REGION); what lies outside the picture is empty."""
+    rows, columns = _inside(top, pixels.shape[0]), _inside(left, pixels.shape[1])
+    if rows[1] - rows[0] < REGION or columns[1] - columns[0] < REGION:
+        out.fill(0)
+    for y in range(rows[0], rows[1]):
+        row = pixels[top + np.int64(y)]
+        for i in range(CHANNELS):
+            for x in range(columns[0], columns[1]):
+                out[i, y, x] = row[np.uint64(left + np.int64(x)), i]
+
+
+@kernel
+def apply_details(pixels: np.ndarray, regions: np.ndarray, details: np.ndarray) -> None:
+    """`details` is (regions, 16, REGION / 2, REGION / 2). Overlapping regions are averaged."""
+    cover = np.zeros(pixels.shape[1], np.float32)
+    sums = np.zeros((pixels.shape[1], 4), np.float32)
+    for y in range(pixels.shape[0]):
+        first, end = pixels.shape[1], 0
+        for region in range(len(regions)):
+            row, left = y - regions[region, 0], regions[region, 1]
+            if 0 <= row < REGION:
+                start, stop = _inside(left, pixels.shape[1])
+                first, end = min(first, left + np.int64(start)), max(end, left + np.int64(stop))
+                packed = np.uint64(row)
+                for column in range(start, stop):
+                    x, weight = np.uint64(left + np.int64(column)), WINDOW[packed] * WINDOW[column]
+                    phase = ((packed & U1) << U1) + (column & U1)
+                    cover[x] += weight
+                    for i in range(4):
+                        value = details[
+                            region, np.uint64(4 * i) + phase, packed >> U1, column >> U1
+                        ]
+                        sums[x, i] += weight * value
+        for x in range(np.uint64(first), np.uint64(end)):
+            matte, share = pixels[y, x, MATTE], ONE / max(cover[x], ONE)
+            # Only a partly covered pixel can change its matte, so no region can show as a box.
+            growth = ONE + np.float32(4) * share * sums[x, MATTE] * (ONE - matte)
+            for i in range(3):
+                colour = pixels[y, x, i]
+                colour += share * sums[x, i] * (colour + np.float32(BLACK_LIFT) * matte)
+                pixels[y, x, i], sums[x, i] = colour * growth, 0
+            pixels[y, x, MATTE], sums[x, MATTE], cover[x] = matte * growth, 0, 0
+
+
+@kernel
+def to_rgba(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
+    """Fills a cleared (height, width, 4) uint8 picture, with straight alpha."""
+    top, zero = np.float32(255), np.float32(0)
+    for y in range(np.uint64(box[0]), np.uint64(box[1])):
+        for x in range(np.uint64(box[2]), np.uint64(box[3])):
+            matte = pixels[y, x, MATTE]
+            if matte > np.float32(0.002):
+                scale = top / matte
+                for i in range(3):
+                    out[y, x, i] = np.uint8(min(max(pixels[y, x, i] * scale, zero), top) + HALF)
+                out[y, x, MATTE] = np.uint8(min(matte, ONE) * top + HALF)

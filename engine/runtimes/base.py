@@ -1,0 +1,20 @@
+"""A runtime runs graphs of named tensors with a leading batch axis, and knows no model."""
+
+from typing import Protocol
+
+import numpy as np
+
+from engine.bundle import Bundle
+
+Tensors = dict[str, np.ndarray]
+
+
+class Graph(Protocol):
+    def run(self, inputs: Tensors) -> Tensors:
+        """Float32 in and out. The outputs are valid until the next run."""
+
+
+class Runtime(Protocol):
+    name: str
+
+    def load(self, bundle: Bundle, network: str) -> Graph: ...

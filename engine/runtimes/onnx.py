@@ -1,0 +1,32 @@
+"""ONNX Runtime on one CPU core."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from engine.bundle import Bundle
+from engine.errors import GlosscastError
+from engine.runtimes.base import Tensors
+
+
+class OnnxGraph:
+    def __init__(self, model: Path | bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        # The networks are so small that a second thread costs more in spinning than it saves.
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def run(self, inputs: Tensors) -> Tensors:
+        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
+
+
+class OnnxRuntime:
+    name = "onnx"
+
+    def load(self, bundle: Bundle, network: str) -> OnnxGraph:
+        path = bundle.file(f"{network}.onnx")
+        try:
+            return OnnxGraph(path)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise GlosscastError(f"{path} cannot be loaded: {error}") from error
