@@ -1,0 +1,1 @@
+"""Writes networks for the runtimes: ONNX graphs and TensorRT plans."""

@@ -1,0 +1,56 @@
+"""Builds half-precision TensorRT plans from a bundle's ONNX graphs."""
+
+import shutil
+import warnings
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnxruntime.transformers.onnx_model import OnnxModel
+
+from engine.bundle import Bundle, writing_bundle
+from engine.errors import GlosscastError
+from engine.runtimes.tensorrt import import_backend, installed_backend, logger
+
+USUAL_BATCH, LARGEST_BATCH = 3, 48
+
+
+def half_precision(graph: Path) -> bytes:
+    """Plans take their types from the graph. Inputs and outputs stay float32."""
+    model = OnnxModel(onnx.load(graph))
+    with warnings.catch_warnings(action="ignore"):
+        model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
+    model.topological_sort()
+    return model.model.SerializeToString()
+
+
+def build_plan(trt: Any, model: bytes, inputs: dict[str, list[int]]) -> bytes:
+    builder = trt.Builder(logger(trt))
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    parser = trt.OnnxParser(network, logger(trt))
+    if not parser.parse(model):
+        raise GlosscastError(f"TensorRT cannot read the graph: {parser.get_error(0)}")
+    profile = builder.create_optimization_profile()
+    for name, shape in inputs.items():
+        profile.set_shape(name, *([batch, *shape] for batch in (1, USUAL_BATCH, LARGEST_BATCH)))
+    config = builder.create_builder_config()
+    config.add_optimization_profile(profile)
+    plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise GlosscastError("TensorRT could not build the plan; its reason is printed above")
+    return bytes(plan)
+
+
+def add_plans(bundle: Bundle, folder: Path, backend: str | None = None) -> None:
+    """Writes a whole copy of the bundle, with a plan beside each graph."""
+    backend = installed_backend(backend)
+    trt = import_backend(backend)
+    plans = {"backend": backend, "version": trt.__version__, "largest_batch": LARGEST_BATCH}
+    with writing_bundle(
+        bundle.manifest["kind"], folder, bundle.manifest | {"plans": plans}
+    ) as copy:
+        for name in bundle.manifest["files"]:
+            shutil.copyfile(bundle.file(name), copy.folder / name)
+        for name, network in bundle.manifest["networks"].items():
+            plan = build_plan(trt, half_precision(bundle.file(f"{name}.onnx")), network["inputs"])
+            (copy.folder / f"{name}.plan").write_bytes(plan)

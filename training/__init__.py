@@ -1,0 +1,1 @@
+"""Tracking, fitting, synthetic rendering and training loops."""

@@ -1,0 +1,1 @@
+"""Builds a lexicon from labelled clips."""

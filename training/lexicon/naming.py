@@ -1,0 +1,58 @@
+"""Turns clips' labels into entries with distinct glosses."""
+
+import itertools
+import re
+
+import numpy as np
+
+from engine.errors import GlosscastError
+from engine.lexicon import Entry
+from engine.notation.names import gloss_of, key_of
+from engine.notation.pointing import POINTING
+from training.about import About
+from training.lexicon.sources import Clip
+
+
+def check_about(about: About, clips: list[Clip]) -> None:
+    """A mistyped label would otherwise leave a sensitive sign untagged, or a wrong one in."""
+    labels = {clip.label for clip in clips}
+    for setting in ("sensitive", "rename", "aliases", "keywords", "leave_out", "strokes"):
+        if unknown := set(getattr(about, setting)) - labels:
+            raise GlosscastError(f"{setting} names {min(unknown)}, which is no clip's label")
+    for label, span in about.strokes.items():
+        if len(span) != 2 or not 0 <= span[0] < span[1]:
+            raise GlosscastError(f"the stroke of {label} must be [start, end] in seconds")
+    for word, sign in about.pointing.items():
+        if not POINTING.fullmatch(sign):
+            raise GlosscastError(f"pointing gives {word} as {sign}, which is not a sign like IX-1p")
+
+
+def name_entries(
+    fitted: list[tuple[Clip, np.ndarray, dict[str, object]]], about: About
+) -> list[Entry]:
+    """A second clip with one name becomes a numbered variant, NAME_2."""
+    names = [_names(about.rename.get(clip.label, clip.label)) for clip, _, _ in fitted]
+    own, taken = {first for first, *_ in names}, set()
+    entries = []
+    for (clip, motion, source), (gloss, *synonyms) in zip(fitted, names, strict=True):
+        if gloss in taken:
+            variants = (f"{gloss}_{number}" for number in itertools.count(2))
+            gloss = next(variant for variant in variants if variant not in taken | own)
+        taken.add(gloss)
+        aliases = [*synonyms, *map(gloss_of, about.aliases.get(clip.label, ()))]
+        keywords = [
+            word.strip() for word in about.keywords.get(clip.label, "").split(",") if word.strip()
+        ]
+        sensitive = clip.label in about.sensitive
+        entries.append(
+            Entry(gloss, motion, list(dict.fromkeys(aliases)), keywords, sensitive, source)
+        )
+    return entries
+
+
+def _names(label: str) -> list[str]:
+    """`mine, my` has two names, and French `ami·e` stands for `ami` and `amie` too."""
+    names = [name for name in re.split(r",(?![^(]*\))", label) if key_of(name)]
+    for name in [name for name in names if "·" in name]:
+        names += [re.sub(r"·e\b", "", name).replace("·", ""), name.replace("·", "")]
+    return list(dict.fromkeys(map(gloss_of, names)))

@@ -1,0 +1,1 @@
+"""Trains a signer: its texture and light first, then its two networks."""

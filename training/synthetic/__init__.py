@@ -1,0 +1,1 @@
+"""Rigged characters, posed and rendered, as training data for a signer."""

@@ -1,0 +1,24 @@
+"""Spreads slow work over processes."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Sequence[Item], label: str, workers: int | None
+) -> list[Result]:
+    """Results in the items' order, with a progress bar. The default is a worker a core."""
+    count = min(workers or os.cpu_count() or 1, len(items))
+    if count <= 1:
+        return [work(item) for item in tqdm(items, label)]
+    # Forking after torch or MediaPipe has started threads can hang.
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
+        return list(tqdm(pool.map(work, items), label, len(items)))
