@@ -1,0 +1,1 @@
+"""The wire messages, the Python client and the browser viewer."""

@@ -1,0 +1,1 @@
+"""The `glosscast` command, which reaches every other one."""

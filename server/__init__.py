@@ -1,0 +1,1 @@
+"""HTTP, the gloss websocket and WebRTC, on one port."""
