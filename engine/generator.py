@@ -44,7 +44,9 @@ class GuidedGenerator:
     def _make_room(self, batch: int) -> None:
         width, height = self.size
         self._canvases = [self.guide.canvas() for _ in range(batch)]
-        self._halves = np.zeros((batch, CHANNELS, height // 2, width // 2), np.float32)
+        self._shrunk = np.zeros(
+            (batch, CHANNELS, height // compose.SHRINK, width // compose.SHRINK), np.float32
+        )
         self._regions = np.zeros((3 * batch, CHANNELS, REGION, REGION), np.float32)
 
     def step(
@@ -63,10 +65,10 @@ class GuidedGenerator:
         return frames, states
 
     def _shade(self, canvases: list[Canvas]) -> None:
-        halves = self._halves[: len(canvases)]
-        for canvas, half in zip(canvases, halves, strict=True):
-            compose.halve(canvas.pixels, canvas.box, half)
-        for canvas, gain in zip(canvases, self._coarse.run({"guide": halves})["gain"], strict=True):
+        shrunk = self._shrunk[: len(canvases)]
+        for canvas, small in zip(canvases, shrunk, strict=True):
+            compose.shrink(canvas.pixels, canvas.box, small)
+        for canvas, gain in zip(canvases, self._coarse.run({"guide": shrunk})["gain"], strict=True):
             compose.apply_gain(canvas.pixels, canvas.figure, gain)
 
     def _refine(self, canvases: list[Canvas]) -> None:

@@ -57,8 +57,14 @@ _FACE_LINES = (
 
 
 def write_pose_file(moments: Iterable[Moment], proxy: Proxy, path: Path) -> None:
-    camera, points = proxy.camera, keypoints.Keypoints(proxy)
-    data = np.array([points.of(moment.pose) for moment in moments])[:, None]
+    pose = as_pose(keypoints.Keypoints(proxy), (moment.pose for moment in moments))
+    with replacing(path) as partial, partial.open("wb") as file:
+        pose.write(file)
+
+
+def as_pose(points: keypoints.Keypoints, poses: Iterable[np.ndarray]) -> Pose:
+    camera = points.proxy.camera
+    data = np.array([points.of(pose) for pose in poses])[:, None]
     # As MediaPipe gives it: in picture widths, and flattened in the hands.
     data[..., 2] /= camera.width
     data[:, :, -42:, 2] /= USUAL_STRETCH
@@ -74,8 +80,7 @@ def write_pose_file(moments: Iterable[Moment], proxy: Proxy, path: Path) -> None
         PoseHeaderComponent(name, *part, [(60, 60, 60)], "XYZC") for name, part in parts.items()
     ]
     header = PoseHeader(0.2, PoseHeaderDimensions(camera.width, camera.height, 0), components)
-    with replacing(path) as partial, partial.open("wb") as file:
-        Pose(header, NumPyPoseBody(FPS, data, np.ones(data.shape[:-1]))).write(file)
+    return Pose(header, NumPyPoseBody(FPS, data, np.ones(data.shape[:-1])))
 
 
 def read_pose_file(path: Path) -> Track:
@@ -84,6 +89,10 @@ def read_pose_file(path: Path) -> Track:
         pose = Pose.read(content)
     except Exception as error:  # the library raises whatever its parser trips over
         raise GlosscastError(f"it cannot be read as a .pose file ({error})") from error
+    return as_track(pose)
+
+
+def as_track(pose: Pose) -> Track:
     components = {component.name: component.points for component in pose.header.components}
     frames, people, _, dimensions = pose.body.data.shape
     if not {BODY, LEFT_HAND, RIGHT_HAND} <= components.keys() or dimensions < 3:

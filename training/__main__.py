@@ -1,12 +1,13 @@
 """`python -m training`. Each command imports what it needs, so none needs every library."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from engine.command_line import LexiconOption, new_app, run
+from engine.command_line import LexiconOption, SignerOption, new_app, run
 from engine.errors import GlosscastError
 from training.about import About
 
@@ -94,6 +95,44 @@ def signer(
         raise GlosscastError(f"there is no model {model}; choose from {', '.join(MODELS)}")
     psnr = build_signer(source, output, Budget(minutes=minutes), About.read(about).manifest(), seed)
     print(f"wrote {output}; PSNR on held-out frames: {psnr}")
+
+
+@app.command()
+def evaluate(
+    source: Annotated[Path, typer.Argument(help="The clips that the lexicon was made from.")],
+    lexicon: LexiconOption = None,
+    signer: SignerOption = None,
+    about: AboutOption = None,
+    alphabet: Annotated[
+        Path | None, typer.Option(help="Judge fingerspelling against these.")
+    ] = None,
+    stage: Annotated[list[str] | None, typer.Option(help="Only these. Repeatable.")] = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Only this many signs.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="JSON, with every miss.")
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> None:
+    """Read generated signs back, and name the nearest source clip."""
+    from engine.bundle import open_bundle
+    from engine.lexicon import Lexicon
+    from training.readback.evaluate import STAGES, Evaluation
+
+    evaluation = Evaluation(
+        Lexicon(open_bundle("lexicon", lexicon)), signer, About.read(about), workers
+    )
+    report = evaluation.signs(source, stage or list(STAGES), sample, seed)
+    if alphabet:
+        report["letters"] = evaluation.letters(alphabet, seed)
+    for name, result in report.items():
+        if name != "merged":
+            print(
+                f"{name:10}{result['correct']:5} of {result['of']:<5}{result['correct'] / result['of']:7.1%}"
+            )
+    print("This measures fidelity to the source clips, not whether people understand the signs.")
+    if output:
+        output.write_text(json.dumps(report, indent=1, ensure_ascii=False), encoding="utf-8")
 
 
 if __name__ == "__main__":

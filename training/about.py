@@ -22,6 +22,7 @@ class About:
     keywords: dict[str, str] = field(default_factory=dict)
     leave_out: dict[str, str] = field(default_factory=dict)  # with the reason
     strokes: dict[str, list[float]] = field(default_factory=dict)  # start and end, in seconds
+    same_sign: list[list[str]] = field(default_factory=list)  # for `evaluate`
     moving_letters: list[str] = field(default_factory=list)
     pointing: dict[str, str] = field(default_factory=dict)  # words for pointing signs
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -83,11 +83,16 @@ def track_pictures(pictures: Iterable[tuple[float, np.ndarray]]) -> Track:
 
 
 def track_video(path: Path) -> Track:
-    key = f"{_digest(path)}-{_model_digest(holistic_model())}-{CACHE_VERSION}"
-    cached = cache_folder() / "tracks" / f"{key}.safetensors"
+    return track_once(digest(path), lambda: read_video(path))
+
+
+def track_once(key: str, pictures: Callable[[], Iterable[tuple[float, np.ndarray]]]) -> Track:
+    """`key` must change whenever the pictures do."""
+    name = f"{key}-{_model_digest(holistic_model())}-{CACHE_VERSION}.safetensors"
+    cached = cache_folder() / "tracks" / name
     if not cached.exists():
         cached.parent.mkdir(parents=True, exist_ok=True)
-        track_pictures(read_video(path)).save(cached)
+        track_pictures(pictures()).save(cached)
     return Track.load(cached)
 
 
@@ -104,9 +109,9 @@ def _landmarks(found: Any, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
     )
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
-_model_digest = cache(_digest)
+_model_digest = cache(digest)

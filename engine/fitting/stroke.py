@@ -1,6 +1,7 @@
 """Finds the stroke: the part of a clip between raising the hands and lowering them."""
 
 import numpy as np
+from scipy import ndimage
 
 from engine.fitting.series import smooth
 
@@ -15,6 +16,31 @@ def is_signing(heights: np.ndarray) -> bool:
     peak = np.sort(heights)[-3]
     lifted = peak - min(heights[0], heights[-1])
     return bool(peak > -0.6 or (peak > WAIST and lifted > 0.2))
+
+
+def main_bout(times: np.ndarray, wrists: np.ndarray) -> slice:
+    """The frames that hold the sign, from both wrists' heights above the shoulders, (frames, 2).
+
+    A clip cut from a longer film may open on the end of the sign before, or close on the next.
+    """
+    height = wrists.max(axis=1)
+    before, after = np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1]
+    depth = np.minimum(before, after) - height
+    resting = (height < WAIST - 0.1) & (depth > 0.3)
+    # Between two signs the hands do not always get all the way down.
+    if height[0] > WAIST and not resting.any():
+        dip = np.argmin(
+            np.where((times - times[0] < 1.5) & (times[-1] - times > 0.7), height, np.inf)
+        )
+        resting[dip] = height[dip] < -0.85 and depth[dip] > 0.45 and np.ptp(height[:3]) < 0.15
+    bouts = [part for (part,) in ndimage.find_objects(ndimage.label(~resting)[0])]
+
+    def worth(bout: slice) -> float:
+        seconds = np.gradient(times)[bout] @ (height[bout] > WAIST)
+        return seconds * (0.35 if bout.start == 0 and height[0] > WAIST else 1)
+
+    best = max(bouts, key=worth)
+    return slice(max(best.start - 1, 0), best.stop + 1)
 
 
 def find_stroke(times: np.ndarray, hands: list[np.ndarray]) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """MediaPipe's landmarks for each frame of a clip, as they come from the tracker."""
 
+import os
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -29,7 +30,7 @@ class Track:
     face_weights: np.ndarray  # (frames, 52)
 
     def save(self, path: Path) -> None:
-        partial = path.with_name(path.name + ".partial")
+        partial = path.with_name(f"{path.name}.{os.getpid()}")
         save_file({k: np.ascontiguousarray(v) for k, v in asdict(self).items()}, partial)
         partial.replace(path)
 

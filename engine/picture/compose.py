@@ -1,6 +1,6 @@
 """Moves pixels between a canvas and the two networks, and makes the finished picture.
 
-The coarse network sees the guide at half size and gives a gain for every pixel: shadow and
+The coarse network sees the guide at a quarter size and gives a gain for every pixel: shadow and
 occlusion. The fine network sees each region after that, and corrects its colour and its matte.
 """
 
@@ -15,27 +15,33 @@ FEATHER = 12  # pixels over which a region fades in
 BLACK_LIFT = 0.15
 _EDGE = np.minimum(np.arange(REGION), np.arange(REGION)[::-1])
 WINDOW = np.minimum(_EDGE / FEATHER, 1).astype(np.float32)
-U1, U2, U3 = np.uint64(1), np.uint64(2), np.uint64(3)
+SHRINK = 4
+GAIN_BLOCK = 2 * SHRINK  # pixels a side that one position of the coarse network's output covers
+# Unsigned indices spare Numba's check for negative ones.
+U1, U3, U7 = np.uint64(1), np.uint64(3), np.uint64(7)
 
 
 @kernel
-def halve(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
-    """Fills (CHANNELS, height / 2, width / 2) within the box."""
-    for y in range(np.uint64(box[0] // 2), np.uint64(box[1] // 2)):
-        upper, lower = pixels[y + y], pixels[y + y + U1]
-        for x in range(np.uint64(box[2] // 2), np.uint64(box[3] // 2)):
-            left, right = x + x, x + x + U1
+def shrink(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
+    """Fills (CHANNELS, height / SHRINK, width / SHRINK) within the box."""
+    rows = pixels.reshape(len(pixels), -1)
+    for y in range(box[0] // SHRINK, box[1] // SHRINK):
+        block = rows[SHRINK * y : SHRINK * (y + 1)]
+        for x in range(box[2] // SHRINK, box[3] // SHRINK):
             for i in range(CHANNELS):
-                total = upper[left, i] + upper[right, i] + lower[left, i] + lower[right, i]
-                out[i, y, x] = np.float32(0.25) * total
+                total = np.float32(0)
+                for row in range(SHRINK):
+                    for column in range(SHRINK):
+                        total += block[row, np.uint64((SHRINK * x + column) * CHANNELS + i)]
+                out[i, y, x] = total / np.float32(SHRINK**2)
 
 
 @kernel
 def apply_gain(pixels: np.ndarray, box: np.ndarray, gain: np.ndarray) -> None:
-    """`gain` is (16, height / 4, width / 4), packed as for a pixel shuffle."""
+    """`gain` is (64, height / 8, width / 8), packed as for a pixel shuffle."""
     for y in range(np.uint64(box[0]), np.uint64(box[1])):
         for x in range(np.uint64(box[2]), np.uint64(box[3])):
-            factor = ONE + gain[((y & U3) << U2) + (x & U3), y >> U2, x >> U2]
+            factor = ONE + gain[((y & U7) << U3) + (x & U7), y >> U3, x >> U3]
             for i in range(3):
                 pixels[y, x, i] *= factor
 

@@ -11,6 +11,7 @@ from engine.kernel import kernel
 
 FAR = np.float32(-1e9)
 HALF, ONE = np.float32(0.5), np.float32(1)
+SLACK = np.float32(1e-4)  # closes the pinholes that rounding leaves between triangles
 
 
 class Fragments(NamedTuple):
@@ -66,16 +67,35 @@ def rasterise(
         # Unsigned indices spare Numba's check for negative ones.
         for y in range(np.uint64(top), np.uint64(bottom + 1)):
             dy = np.float32(y) + HALF - ay
-            for x in range(np.uint64(left), np.uint64(right + 1)):
+            first, last = left, right
+            if right - left > 3:
+                first, last = _span(left, right, ax, ux, uy * dy, vx, vy * dy)
+            for x in range(np.uint64(first), np.uint64(last + 1)):
                 dx = np.float32(x) + HALF - ax
                 u, v = ux * dx + uy * dy, vx * dx + vy * dy
-                # The slack closes the pinholes that rounding leaves between triangles.
-                if min(u, v, ONE - u - v) >= np.float32(-1e-4):
+                if min(u, v, ONE - u - v) >= -SLACK:
                     z = az + u * uz + v * vz
                     if z > depth[y, x]:
                         depth[y, x], nearest[y, x] = z, t
                         weights[y, x, 0], weights[y, x, 1] = u, v
     return facing
+
+
+@kernel
+def _span(
+    left: int, right: int, origin: float, ux: float, u: float, vx: float, v: float
+) -> tuple[int, int]:
+    """The columns of a row that can lie inside a triangle, from its weights there and their slopes."""
+    low, high = np.float32(left) + HALF - origin, np.float32(right) + HALF - origin
+    for slope, value in ((ux, u), (vx, v), (-ux - vx, ONE - u - v)):
+        crossing = -(value + SLACK + SLACK) / slope
+        low = max(low, crossing) if slope > 0 else low
+        high = min(high, crossing) if slope < 0 else high
+    if low > high:
+        return left, left - 1
+    return max(int(low + origin + np.float32(0.49)), left), min(
+        int(high + origin - np.float32(0.49)), right
+    )
 
 
 @kernel

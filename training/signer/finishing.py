@@ -19,7 +19,12 @@ from training.synthetic.dataset import Dataset
 NETWORKS: dict[str, dict[str, Any]] = {
     "coarse": {
         "architecture": "unet",
-        "options": {"inputs": CHANNELS, "outputs": 16, "widths": [8, 16, 24, 32], "stem": 4},
+        "options": {
+            "inputs": CHANNELS,
+            "outputs": compose.GAIN_BLOCK**2,
+            "widths": [16, 32, 48],
+            "stem": 4,
+        },
         "output": "gain",
     },
     "fine": {
@@ -65,11 +70,11 @@ class Trainer:
     def coarse(self, budget: Budget) -> Trained:
         rows = [self._coarse_example(index) for index in tqdm(self.frames, "guides")]
 
-        def loss(network: nn.Module, half: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        def loss(network: nn.Module, small: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
             brightness, shortfall = wanted.chunk(2, dim=1)
-            return 30 * functional.smooth_l1_loss(brightness * network(half), shortfall, beta=0.03)
+            return 30 * functional.smooth_l1_loss(brightness * network(small), shortfall, beta=0.03)
 
-        return self._train("coarse", rows, loss, 2, budget)
+        return self._train("coarse", rows, loss, 3, budget)
 
     def fine(self, coarse: nn.Module, budget: Budget) -> Trained:
         rows = [
@@ -106,21 +111,21 @@ class Trainer:
 
     def _hold(self, *pictures: np.ndarray | torch.Tensor) -> tuple[torch.Tensor, ...]:
         planes = (torch.as_tensor(picture).permute(1, 2, 0) for picture in pictures)
-        return tuple(plane.to(self.device, torch.half).contiguous() for plane in planes)
+        return tuple(plane.to(self.device, torch.float16).contiguous() for plane in planes)
 
     def _draw(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """The half-size guide, and the teacher's frame laid out like the guide."""
+        """The shrunk guide, and the teacher's frame laid out like the guide."""
         self.guide.draw(self.dataset.poses[index], self.canvas)
         height, width = self.canvas.pixels.shape[:2]
-        half = np.zeros((CHANNELS, height // 2, width // 2), np.float32)
-        compose.halve(self.canvas.pixels, self.canvas.box, half)
+        small = np.zeros((CHANNELS, height // compose.SHRINK, width // compose.SHRINK), np.float32)
+        compose.shrink(self.canvas.pixels, self.canvas.box, small)
         target = np.zeros_like(self.canvas.pixels)
         target[..., :4] = self.dataset.frame(index) / np.float32(255)
         target[..., :MATTE] *= target[..., MATTE, None]
-        return half, target
+        return small, target
 
     def _coarse_example(self, index: int) -> tuple[torch.Tensor, ...]:
-        half, target = self._draw(index)
+        small, target = self._draw(index)
         colour = self.canvas.pixels[..., :MATTE]
         # A gain can mend only the part of the error that lies along the guide's own colour.
         brightness = np.sqrt(np.einsum("yxc,yxc->yx", colour, colour))
@@ -128,13 +133,16 @@ class Trainer:
             brightness + 1e-6
         )
         return self._hold(
-            half, functional.pixel_unshuffle(torch.from_numpy(np.stack([brightness, shortfall])), 4)
+            small,
+            functional.pixel_unshuffle(
+                torch.from_numpy(np.stack([brightness, shortfall])), compose.GAIN_BLOCK
+            ),
         )
 
     @torch.no_grad()
     def _fine_examples(self, index: int, coarse: nn.Module) -> list[tuple[torch.Tensor, ...]]:
-        half, target = self._draw(index)
-        gain = coarse(torch.from_numpy(half[None]).to(self.device))[0].contiguous().cpu().numpy()
+        small, target = self._draw(index)
+        gain = coarse(torch.from_numpy(small[None]).to(self.device))[0].contiguous().cpu().numpy()
         compose.apply_gain(self.canvas.pixels, self.canvas.box, gain)
         rows = []
         for top, left in self.canvas.regions:

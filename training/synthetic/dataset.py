@@ -23,7 +23,7 @@ from training.workers import in_parallel
 RECORD = "dataset.json"
 SURVEY_POSES = 300
 SHEET_FRAMES = 24
-SIZE_STEP, LARGEST_SIDE = 32, 1920  # the coarse network halves the picture five times
+SIZE_STEP, LARGEST_SIDE = 32, 1920  # the coarse network works down to a 32nd of the picture
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Measures whether generated signs can be recognised as their sources."""

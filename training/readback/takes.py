@@ -1,0 +1,134 @@
+"""Performs glosses, and gets tracks of the result at each stage."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from engine import pose as layout
+from engine.body.hand import NEUTRAL
+from engine.bundle import open_bundle
+from engine.encoder import Encoder
+from engine.fitting.track import SHOULDERS, Track
+from engine.forecaster import Forecaster
+from engine.generator import GuidedGenerator
+from engine.keypoints import Keypoints
+from engine.performer import perform
+from engine.plan import Plan
+from engine.pose import FPS, REST, arms
+from engine.pose_files import as_pose, as_track
+from engine.runtimes.onnx import OnnxRuntime
+from engine.scheduler import AT_REST, Phase
+from training.readback.features import Window
+from training.tracking import digest, read_video, track_once, track_video
+
+LEAD_SECONDS = 0.2  # for the tracker to lock on
+TRACKED_FPS = 15
+
+
+@dataclass(frozen=True)
+class Take:
+    poses: np.ndarray
+    windows: list[Window]  # of each stroke
+
+    def with_frozen_handshape(self) -> "Take":
+        poses = self.poses.copy()
+        arms(poses)[..., layout.FINGERS] = layout.RELAXED_FINGERS
+        return replace(self, poses=poses)
+
+    def with_flipped_palm(self) -> "Take":
+        poses = self.poses.copy()
+        turns = arms(poses)[..., layout.ROTATION]
+        flipped = Rotation.from_rotvec(turns.reshape(-1, 3)) * Rotation.from_rotvec(
+            np.pi * NEUTRAL[:, 1]
+        )
+        turns[:] = flipped.as_rotvec().reshape(turns.shape)
+        return replace(self, poses=poses)
+
+
+def fitted_take(motion: np.ndarray) -> Take:
+    return Take(motion, [(0, (len(motion) - 1) / FPS)])
+
+
+def performed_take(plan: Plan, forecaster: Forecaster) -> Take:
+    """From just before the first stroke to the end of the last."""
+    moments = list(perform(plan, forecaster))
+    runs = [
+        list(run) for phase, run in groupby(moments, lambda m: m.cue.phase) if phase is Phase.STROKE
+    ]
+    # A stroke's first pose is the last of the transition.
+    spans = np.array([(run[0].number - 1, run[-1].number) for run in runs])
+    first = max(spans[0, 0] - round(LEAD_SECONDS * FPS), 0)
+    poses = np.array([moment.pose for moment in moments[first : spans[-1, 1] + 2]])
+    return Take(poses, [(start, end) for start, end in (spans - first) / FPS])
+
+
+class Studio:
+    def __init__(self, signer: str | None) -> None:
+        bundle = open_bundle("signer", signer)
+        self._generator = GuidedGenerator(bundle, OnnxRuntime())
+        self._keypoints = Keypoints(self._generator.guide.proxy)
+        self._digest = "".join(digest(bundle.file(name)) for name in bundle.manifest["files"])
+
+    def joints(self, take: Take) -> Track:
+        return as_track(as_pose(self._keypoints, take.poses))
+
+    def picture(self, take: Take) -> Track:
+        frames = (
+            (number / FPS, self._generator.step(pose[None], [AT_REST], [None])[0][0])
+            for number, pose in enumerate(take.poses)
+        )
+        return track_once(
+            _key(self._digest, take.poses.tobytes()), lambda: self._transmitted(frames)
+        )
+
+    def source(self, path: Path, window: Window) -> Track:
+        """A clip as if the product had made it: the person at the signer's size, and re-encoded."""
+        original = track_video(path)
+        start = max(window[0] - LEAD_SECONDS, 0)
+        right, left = np.nanmedian(original.body[:, SHOULDERS, :2], axis=0)
+        shoulders = self._keypoints.of(REST)[:2, :2].round()
+        scale = np.linalg.norm(left - right) / np.linalg.norm(shoulders[0] - shoulders[1])
+        x, y = (left + right) / 2 - scale * shoulders.mean(axis=0)
+        box = x, y, x + scale * self._generator.size[0], y + scale * self._generator.size[1]
+
+        def frames() -> Iterator[tuple[float, np.ndarray]]:
+            for time, (_, picture) in zip(original.times, read_video(path), strict=True):
+                if start <= time <= window[1] + 0.1:
+                    cropped = Image.fromarray(picture).crop(tuple(round(edge) for edge in box))  # type: ignore[arg-type]
+                    yield time, np.array(cropped.resize(self._generator.size).convert("RGBA"))
+
+        track = track_once(
+            _key(digest(path), np.round([*box, *window], 2).tobytes()),
+            lambda: self._transmitted(frames()),
+        )
+        return replace(track, times=track.times + original.times[original.times >= start][0])
+
+    def _transmitted(
+        self, frames: Iterable[tuple[float, np.ndarray]]
+    ) -> Iterator[tuple[float, np.ndarray]]:
+        """Every frame is encoded as it is live, and decoded. Tracking, the slow part, skips some."""
+        encoder, decoder = Encoder(*self._generator.size), av.VideoCodecContext.create("h264", "r")
+        decoder.thread_count, shown = 1, -np.inf
+        for number, (time, rgba) in enumerate(frames):
+            (decoded,) = decoder.decode(encoder.encode(rgba, number))
+            if time - shown > 0.75 / TRACKED_FPS:
+                shown = time
+                yield time, decoded.to_ndarray(format="rgb24")
+
+
+@cache
+def studio(signer: str | None) -> Studio:
+    """One for each process."""
+    return Studio(signer)
+
+
+def _key(name: str, data: bytes) -> str:
+    return hashlib.sha256(name.encode() + data).hexdigest()[:24]
