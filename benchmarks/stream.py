@@ -35,7 +35,8 @@ def benchmark(lexicon: str = "ase", seconds: int = 30, screenshot: Path | None =
     print(
         f"{last['codec']} {last['frameWidth']}x{last['frameHeight']}: "
         f"{1000 * change['framesDecoded'] / change['timestamp']:.1f} fps decoded, "
-        f"{change['framesDropped']} dropped, {8 * change['bytesReceived'] / change['timestamp']:.0f} kbit/s"
+        f"{change['framesDropped']} dropped, "
+        f"{8 * change['bytesReceived'] / change['timestamp']:.0f} kbit/s"
     )
 
 

@@ -141,10 +141,9 @@ def _depth_is_in_widths(hands: np.ndarray) -> bool:
 def perform_pose_file(path: Path, speed: float = 1, left_handed: bool = False) -> Iterator[Moment]:
     check_speed(speed)
     try:
-        fitted = fit_motion(read_pose_file(path))
+        motion = fit_motion(read_pose_file(path)).poses
     except GlosscastError as error:
         raise GlosscastError(f"{path}: {error}") from error
-    motion = fitted.between(fitted.times[0], fitted.times[-1])
     poses = sample(
         mirror(motion) if left_handed else motion, np.arange(0, len(motion) - 0.5, speed)
     )

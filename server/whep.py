@@ -75,10 +75,11 @@ class Sessions:
     async def _keep(
         self, session: str, peer: RTCPeerConnection, ended: asyncio.Event, resources: AsyncExitStack
     ) -> None:
-        peer.on(
-            "connectionstatechange",
-            lambda: peer.connectionState in ("failed", "closed") and ended.set(),
-        )
+        @peer.on("connectionstatechange")
+        def notice_loss() -> None:
+            if peer.connectionState in ("failed", "closed"):
+                ended.set()
+
         async with resources:
             with suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), CONNECT_SECONDS)

@@ -65,15 +65,11 @@ def synth(
     workers: Workers = None,
 ) -> None:
     """Render a character in many poses, as training data for a signer."""
-    import numpy as np
-
     from engine.bundle import open_bundle
     from engine.lexicon import Lexicon
     from training.synthetic.dataset import synthesise
 
-    motion = np.concatenate(
-        [entry.motion for entry in Lexicon(open_bundle("lexicon", lexicon)).entries]
-    )
+    motion = Lexicon(open_bundle("lexicon", lexicon)).all_motion()
     synthesise(character, motion, output, frames, seed, size, workers)
     print(f"wrote {output}; see {output / 'sheet.png'}")
 
@@ -128,10 +124,12 @@ def evaluate(
     for name, result in report.items():
         if name != "merged":
             print(
-                f"{name:10}{result['correct']:5} of {result['of']:<5}{result['correct'] / result['of']:7.1%}"
+                f"{name:10}{result['correct']:5} of {result['of']:<5}"
+                f"{result['correct'] / result['of']:7.1%}"
             )
     print("This measures fidelity to the source clips, not whether people understand the signs.")
     if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
         output.write_text(json.dumps(report, indent=1, ensure_ascii=False), encoding="utf-8")
 
 

@@ -17,6 +17,7 @@ class About:
     licence: str = ""
     # The rest is for lexicons. Keys are clips' labels.
     sensitive: list[str] = field(default_factory=list)
+    one_handed: list[str] = field(default_factory=list)  # whatever the tracker makes of them
     rename: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, list[str]] = field(default_factory=dict)
     keywords: dict[str, str] = field(default_factory=dict)
@@ -24,6 +25,7 @@ class About:
     strokes: dict[str, list[float]] = field(default_factory=dict)  # start and end, in seconds
     same_sign: list[list[str]] = field(default_factory=list)  # for `evaluate`
     moving_letters: list[str] = field(default_factory=list)
+    letter_shapes: dict[str, list[float]] = field(default_factory=dict)  # 22 finger angles
     pointing: dict[str, str] = field(default_factory=dict)  # words for pointing signs
 
     @classmethod

@@ -26,11 +26,17 @@ from engine.kernel import kernel
 
 WRIST, KNUCKLE, THUMB_TIP = 0, 9, 4
 TIPS = (4, 8, 12, 16, 20)
+PALM = [0, 5, 9, 13, 17]
 FOCUS_POINTS = (*TIPS, WRIST)
 THUMB_PAD = np.array([-1, 0, 0.25])  # where the thumb's pad faces, in an open hand
 
 LOWEST = np.array([-0.9, -0.8, -0.5, -0.35, -0.3, -0.5] + [-0.4, -0.42, -0.08, -0.12] * 4)
 HIGHEST = np.array([0.95, 0.8, 0.7, 1.15, 0.3, 1.45] + [1.6, 0.5, 1.9, 1.35] * 4)
+# The thumb lies across the fingers, which lean together.
+FIST = np.array(
+    [0.33, -0.24, -0.14, 0.8, 0.1, 0.73]
+    + [a for f in range(4) for a in (1.42, 0.06 * (1 - f), 1.75, 1.05)]
+)
 
 
 def axes(y: np.ndarray, toward_z: np.ndarray) -> np.ndarray:

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from engine.body.hand import HIGHEST, LOWEST, NEUTRAL, TRACKED_HAND
+from engine.body.hand import FIST, HIGHEST, LOWEST, NEUTRAL, PALM, TRACKED_HAND
 from engine.fitting.hand_solver import ANGLES, SIZE, STRETCH, UNKNOWNS, USUAL_STRETCH, refine
-from engine.fitting.series import present, resample, smooth, steady
+from engine.fitting.series import present, ramp, resample, smooth, steady
 from engine.pose import FPS, RELAXED_FINGERS
 
-PALM = [0, 5, 9, 13, 17]
 PALM_POINTS = np.vstack([np.zeros(3), TRACKED_HAND.bases[1:]])
-CLOSED_FINGER = np.array([1.5, 0.0, 1.8, 1.1])
-FIST = np.concatenate([[0.4, 0.2, 0.2, 0.6, 0, 0.5], np.tile(CLOSED_FINGER, 4)])
 DIGITS = [slice(0, 6), *(slice(first, first + 4) for first in range(6, ANGLES, 4))]
 WEAK_PULL = np.array([0.06, 0.06, 0.2, 0.08, 0.25, 0.05] + [0.025, 0.08, 0.025, 0.025] * 4)
 
@@ -40,11 +37,15 @@ def fit_hand(times: np.ndarray, points: np.ndarray) -> HandFit:
         trust = 1 / (1 + (costs / (1.5 * np.median(costs))) ** 2)
         angles = _steady_angles(unknowns[:, :ANGLES], trust, stiffness)
         sizes = smooth(times[found], unknowns[:, SIZE], 0.1)
-        for frame, expected in enumerate(np.column_stack([angles, sizes])):
-            unknowns[frame, :ANGLES] = expected[:ANGLES]
-            prior = np.array([expected, [*np.full(ANGLES, pull), 1.5]])
-            costs[frame] = refine(unknowns[frame], rotations[frame], seen[frame], prior, 5)
-    angles = _close_fingers(_steady_angles(unknowns[:, :ANGLES], trust, stiffness))
+        expected, pulls = _clear_shapes(angles, pull)
+        for frame, size in enumerate(sizes):
+            unknowns[frame, :ANGLES] = expected[frame]
+            prior = np.array([[*expected[frame], size], [*pulls[frame], 1.5]])
+            # A thumb that starts inside a closing fist cannot find its way out.
+            across = np.append(FIST[:6], unknowns[frame, 6:])
+            starts = [(start, rotations[frame].copy()) for start in (unknowns[frame], across)]
+            unknowns[frame], rotations[frame], costs[frame] = _best(starts, seen[frame], prior, 6)
+    angles = np.clip(_steady_angles(unknowns[:, :ANGLES], trust, stiffness), LOWEST, HIGHEST)
 
     all_trust = np.zeros(len(times))
     all_trust[found] = trust
@@ -69,10 +70,16 @@ def _fit_each_frame(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
             (_unknowns(angles), aligned[0].as_matrix().copy()) for angles in (RELAXED_FINGERS, FIST)
         ]
         starts += [(unknowns.copy(), rotation.copy()) for unknowns, rotation, _ in fits[-1:]]
-        tries = [(*start, refine(*start, points, prior, 14)) for start in starts]
-        fits.append(min(tries, key=lambda attempt: attempt[2]))
+        fits.append(_best(starts, points, prior, 14))
     unknowns, rotations, costs = map(np.array, zip(*fits, strict=True))
     return unknowns, rotations, costs
+
+
+def _best(
+    starts: list[tuple[np.ndarray, np.ndarray]], seen: np.ndarray, prior: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    tries = [(*start, refine(*start, seen, prior, steps)) for start in starts]
+    return min(tries, key=lambda attempt: attempt[2])
 
 
 def _unknowns(angles: np.ndarray) -> np.ndarray:
@@ -85,9 +92,28 @@ def _steady_angles(angles: np.ndarray, trust: np.ndarray, stiffness: float) -> n
     return np.hstack([steady(angles[:, digit], trust, 0.6 * stiffness) for digit in DIGITS])
 
 
-def _close_fingers(angles: np.ndarray) -> np.ndarray:
-    """The tracker draws a closed finger, which it cannot see, as a loosely curled one."""
-    return np.clip(angles, LOWEST, HIGHEST)
+def _clear_shapes(angles: np.ndarray, pull: float) -> tuple[np.ndarray, np.ndarray]:
+    """The angles to expect, and how firmly.
+
+    Signers' fingers are mostly quite closed or quite straight. The tracker draws a closed finger,
+    whose tip it cannot see, as a loosely curled one.
+    """
+    expected, pulls = angles.copy(), np.full_like(angles, pull)
+    curls = angles[:, 6::4] + angles[:, 8::4]
+    # Beside a finger that stands out, a half-curled one is meant to be out of the way.
+    contrast = ramp(curls.min(axis=1, keepdims=True), 1.1, 0.7)
+    for digit in DIGITS[1:]:
+        finger, firmness = expected[:, digit], pulls[:, digit]
+        knuckle, middle = finger[:, :1].copy(), finger[:, 2:3].copy()
+        closed = ramp(knuckle + middle + 0.25 * contrast, 1.9, 2.25) * ramp(knuckle, 0.4, 0.7)
+        closed *= ramp(middle + 0.45 * contrast, 0.65, 0.9)
+        finger += closed * (FIST[digit] - finger)
+        straight = ramp(middle, 0.4, 0.2) * (1 - closed)
+        finger[:, 2:] *= 1 - straight
+        firmness += 0.6 * closed
+        firmness[:, 2:] += 0.4 * straight
+    pulls[:, :6] *= 1 - 0.7 * ramp(curls[:, :2].max(axis=1, keepdims=True), 1.9, 2.3)
+    return expected, pulls
 
 
 def _rotation_vectors(rotations: np.ndarray, trust: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Fits a whole track."""
+"""Fits a track: all of it, or the one sign that it holds."""
 
 from dataclasses import dataclass
 
@@ -7,47 +7,59 @@ import numpy as np
 from engine.errors import GlosscastError
 from engine.fitting.hands import fit_hand
 from engine.fitting.placement import place_arms, trace_arm
-from engine.fitting.repair import FEWEST_FRAMES, repair, sided
-from engine.fitting.series import present, ramp, resample
+from engine.fitting.repair import Landmarks, repair, sided
+from engine.fitting.series import present, ramp
 from engine.fitting.stroke import WAIST, find_stroke, is_signing
 from engine.fitting.track import Track
 from engine.fitting.trunk import face_unit, fit_trunk
-from engine.pose import FPS, REST, arms
+from engine.pose import FPS, REST, arms, sample
+
+MARGIN_SECONDS = 0.1  # fitted on each side of a stroke, so that smoothing does not shrink it
 
 
 @dataclass
 class Motion:
-    times: np.ndarray
-    poses: np.ndarray
-    stroke: tuple[float, float]
-    found: float  # the share of the stroke in which the signing hands were tracked
-
-    def between(self, start: float, end: float) -> np.ndarray:
-        """Poses at the engine's frame rate."""
-        wanted = np.linspace(start, end, max(round((end - start) * FPS), 1) + 1)
-        return resample(self.times, self.poses, wanted).astype(np.float32)
+    poses: np.ndarray  # at the engine's frame rate
+    span: tuple[float, float]  # in the clip's seconds
 
 
 def fit_motion(track: Track) -> Motion:
     marks = repair(track)
-    traced = []
-    for side in range(2):
-        hand = sided(marks.hands[:, side], side)
-        if present(hand).sum() >= FEWEST_FRAMES:
-            heights = np.fmax(hand[:, 9, 1], marks.wrists[:, side, 1]) - marks.chest[:, 1]
-            if is_signing(heights):
-                traced.append(trace_arm(marks, side, fit_hand(marks.times, hand)))
-    if not traced:
+    sides = [side for side in range(2) if present(marks.hands[:, side]).sum() > 1]
+    return _fit(marks, (marks.times[0], marks.times[-1]), sides)
+
+
+def fit_sign(
+    track: Track, stroke: tuple[float, float] | None = None, one_handed: bool = False
+) -> Motion:
+    """Finds the stroke, unless it is given."""
+    marks = repair(track)
+    stroke = stroke or find_stroke(marks)
+    if stroke[1] > marks.times[-1] + MARGIN_SECONDS:
+        raise GlosscastError(f"its stroke is given to {stroke[1]} s, after the clip has ended")
+    found = [present(marks.hands[marks.within(*stroke), side]).sum() for side in range(2)]
+    candidates = [int(np.argmax(found))] if one_handed else [0, 1]
+    return _fit(marks, stroke, [side for side in candidates if is_signing(marks, stroke, side)])
+
+
+def _fit(whole: Landmarks, span: tuple[float, float], sides: list[int]) -> Motion:
+    if not sides:
         raise GlosscastError("no raised hand was found in it")
-    poses = np.tile(REST.astype(float), (len(marks.times), 1))
-    fit_trunk(marks, poses)
-    place_arms(marks, traced, face_unit(marks), poses)
+    poses = np.tile(REST.astype(float), (len(whole.times), 1))
+    fit_trunk(whole, poses)
+    kept = whole.within(span[0] - MARGIN_SECONDS, span[1] + MARGIN_SECONDS)
+    marks, poses = whole[kept], poses[kept]
+    traced = [
+        trace_arm(marks, side, fit_hand(marks.times, sided(marks.hands[:, side], side)))
+        for side in sides
+    ]
+    place_arms(marks, traced, face_unit(whole), poses)
     for arm in traced:
         # Below the waist the tracker loses the hand, and what stands there is the rest pose.
-        lowered = ramp(arm.points[..., 1].max(axis=1), WAIST, WAIST - 0.35)[:, None]
+        lowered = ramp(arm.points[..., 1].max(axis=1), WAIST - 0.1, WAIST - 0.4)[:, None]
         values = arms(poses)[:, arm.side]
         values += lowered * (arms(REST)[arm.side] - values)
-    start, end = find_stroke(marks.times, [arm.points for arm in traced])
-    within = (marks.times >= start) & (marks.times <= end)
-    found = min(np.mean(arm.fit.trust[within] > 0) for arm in traced)
-    return Motion(marks.times, poses, (float(start), float(end)), float(found))
+    wanted = np.linspace(*span, max(round((span[1] - span[0]) * FPS), 1) + 1)
+    # Cubic, since straight lines between a slow camera's frames would jerk at each one.
+    frames = np.interp(wanted, marks.times, np.arange(len(poses)))
+    return Motion(sample(poses, frames).astype(np.float32), (float(span[0]), float(span[1])))

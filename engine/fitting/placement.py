@@ -9,9 +9,10 @@ from engine import pose
 from engine.body.hand import FOCUS_POINTS, KNUCKLE, NEUTRAL
 from engine.body.skeleton import VIEWER_DISTANCE
 from engine.fitting.depth import fit_arm
+from engine.fitting.hand_solver import USUAL_STRETCH
 from engine.fitting.hands import HandFit
 from engine.fitting.repair import Landmarks, sided
-from engine.fitting.series import ramp, resample, smooth
+from engine.fitting.series import ramp, smooth
 
 FOCUS_CANDIDATES = [*FOCUS_POINTS, KNUCKLE]
 FACE_RADII = np.array([0.24, 0.34])  # an oval around the nose, in face units
@@ -30,17 +31,10 @@ class Arm:
 
 def trace_arm(marks: Landmarks, side: int, fit: HandFit) -> Arm:
     times = marks.times
-    shoulder, elbow, wrist, hand = (
-        sided(points[:, side], side)
-        for points in (marks.shoulders, marks.elbows, marks.wrists, marks.hands)
-    )
-    # Through a gap, the hand rides on the body's wrist.
-    hand = (
-        resample(times, hand - (wrist * (1, 1, 0))[:, None], times) + (wrist * (1, 1, 0))[:, None]
-    )
-    hand = smooth(times, hand, 0.025)
+    shoulder, elbow = sided(marks.shoulders[:, side], side), sided(marks.elbows[:, side], side)
+    hand = smooth(times, sided(marks.hand_points(side), side), 0.022)
     upper_arms = np.linalg.norm((marks.shoulders - marks.elbows)[..., :2], axis=2)
-    upper = float(np.clip(np.percentile(upper_arms, 80), 0.7, 1.0))
+    upper = float(np.clip(np.percentile(upper_arms, 80), 0.78, 1.0))
     frames = Rotation.from_rotvec(fit.rotations).as_matrix() @ NEUTRAL
     joints = zip(shoulder, elbow, hand[:, 0].copy(), frames, strict=True)
     depth, swivel = smooth(times, np.array([fit_arm(*frame, upper) for frame in joints]), 0.07).T
@@ -48,8 +42,8 @@ def trace_arm(marks: Landmarks, side: int, fit: HandFit) -> Arm:
     growth = fit.sizes - np.average(fit.sizes, weights=fit.trust)
     by_size = np.average(depth, weights=fit.trust) + (VIEWER_DISTANCE - 1) * growth
     depth += 0.25 * np.clip(by_size - depth, -0.6, 0.6)
-    relative = 1.6 * (hand[..., 2] - hand[:, :1, 2])
-    return Arm(side, fit, hand[..., :2], depth[:, None] + relative, swivel)
+    relative = USUAL_STRETCH * (hand[..., 2] - hand[:, :1, 2])
+    return Arm(side, fit, hand[..., :2], smooth(times, depth[:, None] + relative, 0.04), swivel)
 
 
 def place_arms(marks: Landmarks, traced: list[Arm], unit: np.ndarray, poses: np.ndarray) -> None:

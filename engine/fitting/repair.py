@@ -1,12 +1,12 @@
 """Cleans a track, and measures it in the signer's shoulder widths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from engine.body.skeleton import MIRROR, USUAL_NOSE
 from engine.errors import GlosscastError
-from engine.fitting.series import present, smooth
+from engine.fitting.series import present, resample, smooth
 from engine.fitting.track import (
     CHIN,
     ELBOWS,
@@ -38,6 +38,26 @@ class Landmarks:
     @property
     def chest(self) -> np.ndarray:
         return self.shoulders.mean(axis=1)
+
+    @property
+    def wrist_heights(self) -> np.ndarray:
+        return self.wrists[..., 1] - self.chest[:, None, 1]
+
+    def within(self, start: float, end: float) -> np.ndarray:
+        return (self.times >= start) & (self.times <= end)
+
+    def hand_points(self, side: int) -> np.ndarray:
+        """Without gaps: through one, the hand rides on the body's wrist."""
+        wrist = self.wrists[:, side, None] * (1, 1, 0)
+        offsets = self.hands[:, side] - wrist
+        return wrist + (
+            resample(self.times, offsets, self.times)
+            if present(offsets).any()
+            else np.zeros((21, 3))
+        )
+
+    def __getitem__(self, frames: np.ndarray | slice) -> "Landmarks":
+        return Landmarks(*(getattr(self, field.name)[frames] for field in fields(self)))
 
 
 def sided(points: np.ndarray, side: int) -> np.ndarray:

@@ -3,19 +3,34 @@
 import numpy as np
 from scipy import ndimage
 
-from engine.fitting.series import smooth
+from engine.body.hand import KNUCKLE, PALM
+from engine.errors import GlosscastError
+from engine.fitting.repair import FEWEST_FRAMES, Landmarks
+from engine.fitting.series import present, smooth
 
 WAIST = -1.15  # shoulder widths; a hand that stays below is not signing
 SHORTEST_SECONDS = 0.25
 HOLD_SECONDS = 0.1  # kept of the stillness at each end
+LEAST_TRAVEL = 0.1  # shoulder widths, of any point of a hand
+UNDER_WAY = 1.2  # shoulder widths a second upward: the clip opens during the rise
 STILL = 0.28  # shoulder widths a second
 
 
-def is_signing(heights: np.ndarray) -> bool:
-    """Whether a hand, at these heights above the shoulders, takes part."""
-    peak = np.sort(heights)[-3]
-    lifted = peak - min(heights[0], heights[-1])
-    return bool(peak > -0.6 or (peak > WAIST and lifted > 0.2))
+def is_signing(marks: Landmarks, stroke: tuple[float, float], side: int) -> bool:
+    """Whether a hand takes part. A sign with one of its hands unseen would be another sign."""
+    within, wrist = marks.within(*stroke), marks.wrist_heights[:, side]
+    found = present(marks.hands[:, side])[within]
+    height = np.fmax(wrist, marks.hands[:, side, KNUCKLE, 1] - marks.chest[:, 1])[within]
+    # A hand that rests on the belly throughout is not signing.
+    raised = height > min(max(wrist.min() + 0.3, WAIST), -0.85)
+    if (raised & found).sum() >= max(2, 0.25 * raised.sum(), 0.12 * len(raised)):
+        return True
+    if raised.sum() > 0.6 * len(raised):
+        name = ("right", "left")[side]
+        raise GlosscastError(
+            f"the {name} hand was found in too few frames ({found.sum()} of {len(found)})"
+        )
+    return False
 
 
 def main_bout(times: np.ndarray, wrists: np.ndarray) -> slice:
@@ -43,18 +58,29 @@ def main_bout(times: np.ndarray, wrists: np.ndarray) -> slice:
     return slice(max(best.start - 1, 0), best.stop + 1)
 
 
-def find_stroke(times: np.ndarray, hands: list[np.ndarray]) -> tuple[float, float]:
-    """Start and end in seconds, from (frames, 21, 2) points of each hand that signs."""
-    leading = max(hands, key=lambda points: points[..., 1].mean())
-    centre = smooth(times, leading[:, [0, 5, 9, 13, 17]].mean(axis=1), 0.03)
-    first = _arrival(times, centre)
-    last = len(times) - 1 - _arrival(-times[::-1], centre[::-1])
+def find_stroke(marks: Landmarks) -> tuple[float, float]:
+    """Start and end in seconds."""
+    marks = marks[main_bout(marks.times, marks.wrist_heights)]
+    times = marks.times
+    if len(times) < FEWEST_FRAMES:
+        raise GlosscastError("no raised hand was found in it")
+    hands = np.stack(
+        [smooth(times, marks.hand_points(side)[..., :2], 0.03) for side in range(2)], 1
+    )
+    centres = hands[:, :, PALM].mean(axis=2)
+    raised = np.flatnonzero(centres[..., 1].max(axis=0) > centres[..., 1].max() - 0.6)
+    leading = centres[:, np.argmax(centres[..., 1].mean(axis=0))]
+    first = _arrival(times, leading)
+    last = len(times) - 1 - _arrival(-times[::-1], leading[::-1])
     first, last = min(first, last), max(first, last)
 
-    speeds = [
-        np.linalg.norm(np.gradient(smooth(times, h, 0.04), times, axis=0), axis=2) for h in hands
-    ]
-    moving = np.flatnonzero(np.hstack(speeds).max(axis=1)[first : last + 1] > STILL) + first
+    travel = np.ptp(hands[first : last + 1, raised], axis=0).max()
+    if travel < LEAST_TRAVEL * (2.5 if times[last] - times[first] < 0.4 else 1):
+        # Nothing happens up there, so the way up is the sign's movement.
+        below = np.flatnonzero(leading[:first, 1] < max(leading[first, 1] - 0.45, -0.6))
+        first = below[-1] + 1 if len(below) else first
+    speeds = np.linalg.norm(np.gradient(hands[:, raised], times, axis=0), axis=3).max(axis=(1, 2))
+    moving = np.flatnonzero(speeds[first : last + 1] > STILL) + first
     start, end = times[first], times[last]
     if len(moving):
         start = max(start, times[moving[0]] - HOLD_SECONDS)
@@ -67,11 +93,15 @@ def _arrival(times: np.ndarray, centre: np.ndarray) -> int:
     """The frame at which the first rise from rest slows down or turns into something else."""
     height = centre[:, 1]
     rise = height.max() - height[0]
-    if rise < 0.2 or height[0] > -0.6:
-        return 0
     velocity = np.gradient(centre, times, axis=0)
     speed = np.linalg.norm(velocity, axis=1)
-    frame = int(np.argmax(height > height[0] + min(0.45 * rise, 0.55)))
+    if rise > 0.2 and height[0] < -0.6:
+        clear = max(height[0] + min(0.45 * rise, 0.25), min(WAIST - 0.1, height.max() - 0.1))
+        frame = int(np.argmax(height > clear))
+    elif velocity[0, 1] > UNDER_WAY:
+        frame = 0
+    else:
+        return 0
     peak = speed[: frame + 1].max()
     while frame < len(times) - 2:
         peak = max(peak, speed[frame])

@@ -8,6 +8,7 @@ from engine.body.hand import axes
 from engine.body.skeleton import FACE_SCALE, VIEWER_DISTANCE
 from engine.fitting.repair import Landmarks
 from engine.fitting.series import present, ramp, resample, smooth
+from engine.fitting.stroke import WAIST
 from engine.fitting.track import CHIN, FOREHEAD, LEFT_EYE, RIGHT_EYE
 from engine.pose import FACE, GAZE, HEAD, SHRUG, SPINE, arms, face_index
 
@@ -43,10 +44,10 @@ def face_unit(marks: Landmarks) -> np.ndarray:
 
 def fit_trunk(marks: Landmarks, poses: np.ndarray) -> None:
     line = marks.shoulders[:, 1] - marks.shoulders[:, 0]
-    tilt = _from_rest(np.arctan2(line[:, 1], line[:, 0]))
-    sway, rise = _from_rest(marks.chest[:, :2]).T
+    tilt = _from_rest(marks, np.arctan2(line[:, 1], line[:, 0]))
+    sway, rise = _from_rest(marks, marks.chest[:, :2]).T
     lean = np.clip(-sway / SPINE_LENGTH, -0.2, 0.2)
-    turn = smooth(marks.times, _from_rest(-0.35 * line[:, 2]), 0.12)
+    turn = smooth(marks.times, _from_rest(marks, -0.35 * line[:, 2]), 0.12)
     poses[:, SPINE] = np.column_stack([np.zeros_like(lean), np.clip(turn, -0.35, 0.35), lean])
     shrugs = rise[:, None] * 2 + (tilt - lean)[:, None] * (-1, 1)
     arms(poses)[..., SHRUG] = np.clip(0.7 * shrugs, -0.1, 0.25)
@@ -58,8 +59,9 @@ def fit_trunk(marks: Landmarks, poses: np.ndarray) -> None:
         _measure_face(marks, poses)
 
 
-def _from_rest(values: np.ndarray) -> np.ndarray:
-    return values - np.median(np.concatenate([values[:3], values[-3:]]), axis=0)
+def _from_rest(marks: Landmarks, values: np.ndarray) -> np.ndarray:
+    resting = marks.wrist_heights.max(axis=1) < WAIST
+    return values - np.median(values[resting] if resting.sum() >= 3 else values, axis=0)
 
 
 def _fit_head(marks: Landmarks, poses: np.ndarray) -> None:
@@ -67,10 +69,10 @@ def _fit_head(marks: Landmarks, poses: np.ndarray) -> None:
     up = marks.face[:, FOREHEAD] - marks.face[:, CHIN]
     across, up = (smooth(marks.times, direction, 0.05) for direction in (across, up))
     frames = [axes(y, np.cross(x, y)) for x, y in zip(across, up, strict=True)]
-    turns = _from_rest(Rotation.from_matrix(frames).as_rotvec())
+    turns = _from_rest(marks, Rotation.from_matrix(frames).as_rotvec())
     poses[:, HEAD] = np.clip(turns, (-0.35, -0.6, -0.35), (0.35, 0.6, 0.35))
     # A face that grows has leant toward the camera.
-    growth = _from_rest(smooth(marks.times, np.log(np.linalg.norm(across, axis=1)), 0.15))
+    growth = _from_rest(marks, smooth(marks.times, np.log(np.linalg.norm(across, axis=1)), 0.15))
     poses[:, SPINE.start] = np.clip(0.4 * growth * VIEWER_DISTANCE / SPINE_LENGTH, -0.08, 0.15)
 
 
@@ -86,7 +88,9 @@ def _fit_face(marks: Landmarks, poses: np.ndarray) -> None:
         return poses[:, face_index(*(f"eyeLook{name}" for name in names))].mean(axis=1)
 
     in_head = [look("Down") - look("Up"), look("OutLeft", "InRight") - look("InLeft", "OutRight")]
-    gaze = smooth(times, _from_rest(0.6 * np.column_stack(in_head)) + poses[:, HEAD][:, :2], 0.08)
+    gaze = smooth(
+        times, _from_rest(marks, 0.6 * np.column_stack(in_head)) + poses[:, HEAD][:, :2], 0.08
+    )
     poses[:, GAZE] = gaze * ramp(np.abs(gaze), 0.12, 0.3)
 
     neutral = np.minimum(np.percentile(poses[:, FACE], 15, axis=0), 0.7)

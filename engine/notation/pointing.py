@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from engine import pose as layout
-from engine.body.hand import NEUTRAL, axes
+from engine.body.hand import FIST, NEUTRAL, axes
 from engine.errors import LimitError
 
 POINTING = re.compile(r"IX(?:[-_](1P|2P|3P|LOC))?(?::(\w+))?", re.IGNORECASE)
@@ -21,7 +21,7 @@ DIRECTIONS = {
 }
 # What other names get, in the order of their first use.
 FREE_PLACES = [(x, y, 0.55) for y in (0, 0.55, -0.5) for x in (-0.85, 0.85)]
-INDEX_HAND = [0.55, 0.1, -0.1, 0.55, 0.1, 0.45, 0.1, 0, 0, 0] + [1.45, 0, 1.75, 1.1] * 3
+INDEX_HAND = np.concatenate([[0.6, 0.25, -0.1, 0.5, 0.1, 0.5], [0.1, 0, 0, 0], FIST[10:]])
 FRAMES = 11
 
 

@@ -78,14 +78,14 @@ def apply_details(pixels: np.ndarray, regions: np.ndarray, details: np.ndarray) 
                 first, end = min(first, left + np.int64(start)), max(end, left + np.int64(stop))
                 packed = np.uint64(row)
                 for column in range(start, stop):
-                    x, weight = np.uint64(left + np.int64(column)), WINDOW[packed] * WINDOW[column]
+                    at, weight = np.uint64(left + np.int64(column)), WINDOW[packed] * WINDOW[column]
                     phase = ((packed & U1) << U1) + (column & U1)
-                    cover[x] += weight
+                    cover[at] += weight
                     for i in range(4):
                         value = details[
                             region, np.uint64(4 * i) + phase, packed >> U1, column >> U1
                         ]
-                        sums[x, i] += weight * value
+                        sums[at, i] += weight * value
         for x in range(np.uint64(first), np.uint64(end)):
             matte, share = pixels[y, x, MATTE], ONE / max(cover[x], ONE)
             # Only a partly covered pixel can change its matte, so no region can show as a box.

@@ -85,7 +85,7 @@ def rasterise(
 def _span(
     left: int, right: int, origin: float, ux: float, u: float, vx: float, v: float
 ) -> tuple[int, int]:
-    """The columns of a row that can lie inside a triangle, from its weights there and their slopes."""
+    """The columns of a row that can lie inside a triangle, from its weights and their slopes."""
     low, high = np.float32(left) + HALF - origin, np.float32(right) + HALF - origin
     for slope, value in ((ux, u), (vx, v), (-ux - vx, ONE - u - v)):
         crossing = -(value + SLACK + SLACK) / slope
@@ -99,7 +99,7 @@ def _span(
 
 
 @kernel
-def sample_texture(texture: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
+def sample_texture(texture: np.ndarray, u: float, v: float) -> tuple[np.floating, ...]:
     """Bilinear, from a (height, width, 3) uint8 picture, on its scale of 0 to 255."""
     x = min(
         max(u * np.float32(texture.shape[1]) - HALF, np.float32(0)),
@@ -114,7 +114,7 @@ def sample_texture(texture: np.ndarray, u: float, v: float) -> tuple[float, floa
     s, t = x - np.float32(left), y - np.float32(top)
     a, b, c, d = (ONE - s) * (ONE - t), s * (ONE - t), (ONE - s) * t, s * t
 
-    def channel(i: int) -> float:
+    def channel(i: int) -> np.floating:
         upper = a * np.float32(texture[top, left, i]) + b * np.float32(texture[top, right, i])
         return (
             upper + c * np.float32(texture[low, left, i]) + d * np.float32(texture[low, right, i])

@@ -13,8 +13,9 @@ HELD_FRAMES = 5
 MOVING_SECONDS = 0.6  # at most, for a letter that is drawn in the air
 
 
-def make_letter(motion: Motion, moving: bool) -> np.ndarray:
-    stroke = motion.between(*motion.stroke)
+def make_letter(motion: Motion, moving: bool, shape: list[float] | None) -> np.ndarray:
+    """`shape` replaces the fitted finger angles."""
+    stroke = motion.poses
     lifted = arms(stroke)[..., layout.PLACE.start + 1].mean(axis=0)
     arm = arms(stroke)[:, np.argmax(lifted)]
     # Placing the knuckle, from the chest, makes every letter sit alike.
@@ -25,7 +26,7 @@ def make_letter(motion: Motion, moving: bool) -> np.ndarray:
 
     letter = np.tile(REST, (len(arm) if moving else HELD_FRAMES, 1))
     hand = arms(letter)[:, RIGHT]
-    hand[:, layout.FINGERS], hand[:, layout.SWIVEL] = typical[layout.FINGERS], SWIVEL
+    hand[:, layout.FINGERS], hand[:, layout.SWIVEL] = shape or typical[layout.FINGERS], SWIVEL
     hand[:, layout.ROTATION] = arm[:, layout.ROTATION] if moving else typical[layout.ROTATION]
     hand[:, layout.PLACE] = PLACE + ((path - path.mean(axis=0)) * (1, 1, 0) if moving else 0)
     frames = min(len(letter), round(MOVING_SECONDS * FPS))

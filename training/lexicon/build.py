@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.bundle import check_replaceable, writing_bundle
 from engine.errors import GlosscastError, SetupError
-from engine.fitting.motion import Motion, fit_motion
+from engine.fitting.motion import Motion, fit_sign
 from engine.lexicon import Entry, store_entries
 from engine.notation.names import gloss_of, key_of
 from training.about import About
@@ -16,8 +16,6 @@ from training.lexicon.forecasting import train_forecaster
 from training.lexicon.naming import check_about, name_entries
 from training.lexicon.sources import INDEX, Clip, find_clips, track_clip
 from training.workers import in_parallel
-
-LEAST_FOUND = 0.25  # of a stroke's frames must show each hand that signs
 
 
 def build_lexicon(
@@ -56,11 +54,13 @@ def build_lexicon(
     if not signs:
         reasons = "; ".join(f"{file}: {reason}" for file, reason in list(left_out.items())[:5])
         raise GlosscastError(f"no clip in {source} gave a sign. {reasons}")
-    entries = name_entries([(c, m.between(*m.stroke), _source(c, m)) for c, m in signs], about)
+    entries = name_entries([(c, m.poses, _source(c, m)) for c, m in signs], about)
     letters = {
         gloss_of(clip.label): Entry(
             gloss_of(clip.label),
-            make_letter(motion, clip.label in about.moving_letters),
+            make_letter(
+                motion, clip.label in about.moving_letters, about.letter_shapes.get(clip.label)
+            ),
             source=_source(clip, motion),
         )
         for clip, motion in (fit_all(letter_clips, "letters") if letter_clips else [])
@@ -85,18 +85,18 @@ def _fit(about: About, clip: Clip) -> Motion | str:
     """The reason, for a clip that gives no sign."""
     if not key_of(clip.label):
         return "its label has no letters or digits"
+    stroke = about.strokes.get(clip.label)
     try:
-        motion = fit_motion(track_clip(clip.path))
+        return fit_sign(
+            track_clip(clip.path),
+            (stroke[0], stroke[1]) if stroke else None,
+            clip.label in about.one_handed,
+        )
     except SetupError:
         raise
     except GlosscastError as error:
         return str(error)
-    if stroke := about.strokes.get(clip.label):
-        motion.stroke = stroke[0], stroke[1]
-    elif motion.found < LEAST_FOUND:
-        return f"a hand was found in only {motion.found:.0%} of the sign"
-    return motion
 
 
 def _source(clip: Clip, motion: Motion) -> dict[str, object]:
-    return clip.source | {"stroke": np.round(motion.stroke, 2).tolist()}
+    return clip.source | {"stroke": np.round(motion.span, 2).tolist()}

@@ -24,24 +24,22 @@ JERK, MISS, OVERSHOOT, LATENESS = 1.0, 12.0, 0.5, 0.01
 
 def train_forecaster(bundle: Bundle, motions: list[np.ndarray], steps: int, seed: int) -> None:
     torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
-    episodes = [_episode(motions, random) for _ in range(min(EPISODES, steps * BATCH))]
-    starts, goals, cues = (
-        torch.tensor(np.array(part, np.float32)) for part in zip(*episodes, strict=True)
-    )
+    starts, goals, cues = draw_episodes(motions, min(EPISODES, steps * BATCH), seed)
     network = build_network(NETWORK)
 
     def loss() -> torch.Tensor:
         chosen = torch.randint(len(starts), (BATCH,))
-        return _cost(
-            _roll_out(network, starts[chosen], goals[chosen], cues[chosen]),
-            goals[chosen],
-            cues[chosen],
-        )
+        return cost(network, starts[chosen], goals[chosen], cues[chosen])
 
     train("forecaster", network, loss, 6e-3, Budget(steps))
     examples = network_inputs(starts[:3].numpy(), goals[:3, 0].numpy(), cues[:3, 0].numpy())
     store_network(bundle, "forecaster", NETWORK, network, examples)
+
+
+def draw_episodes(motions: list[np.ndarray], count: int, seed: int) -> list[torch.Tensor]:
+    random = np.random.default_rng(seed)
+    episodes = [_episode(motions, random) for _ in range(count)]
+    return [torch.tensor(np.array(part, np.float32)) for part in zip(*episodes, strict=True)]
 
 
 def _episode(motions: list[np.ndarray], random: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -76,9 +74,11 @@ def _roll_out(
     return torch.stack(poses, 1)
 
 
-def _cost(poses: torch.Tensor, goals: torch.Tensor, cues: torch.Tensor) -> torch.Tensor:
+def cost(
+    network: torch.nn.Module, start: torch.Tensor, goals: torch.Tensor, cues: torch.Tensor
+) -> torch.Tensor:
     scales = torch.tensor(SCALES)
-    poses, goals = poses / scales, goals[:, :, 0] / scales
+    poses, goals = _roll_out(network, start, goals, cues) / scales, goals[:, :, 0] / scales
     start, path = poses[:, HISTORY - 1 : HISTORY], poses[:, HISTORY:]
     arrived = cues[..., -1:] == 1
     travelling = cues[..., list(Phase).index(Phase.TRANSITION), None] * ~arrived

@@ -9,6 +9,7 @@ from engine.errors import GlosscastError
 from engine.lexicon import Entry
 from engine.notation.names import gloss_of, key_of
 from engine.notation.pointing import POINTING
+from engine.pose import RELAXED_FINGERS
 from training.about import About
 from training.lexicon.sources import Clip
 
@@ -16,12 +17,23 @@ from training.lexicon.sources import Clip
 def check_about(about: About, clips: list[Clip]) -> None:
     """A mistyped label would otherwise leave a sensitive sign untagged, or a wrong one in."""
     labels = {clip.label for clip in clips}
-    for setting in ("sensitive", "rename", "aliases", "keywords", "leave_out", "strokes"):
+    for setting in (
+        "sensitive",
+        "rename",
+        "aliases",
+        "keywords",
+        "leave_out",
+        "strokes",
+        "one_handed",
+    ):
         if unknown := set(getattr(about, setting)) - labels:
             raise GlosscastError(f"{setting} names {min(unknown)}, which is no clip's label")
     for label, span in about.strokes.items():
         if len(span) != 2 or not 0 <= span[0] < span[1]:
             raise GlosscastError(f"the stroke of {label} must be [start, end] in seconds")
+    for letter, shape in about.letter_shapes.items():
+        if len(shape) != len(RELAXED_FINGERS):
+            raise GlosscastError(f"the shape of {letter} needs {len(RELAXED_FINGERS)} angles")
     for word, sign in about.pointing.items():
         if not POINTING.fullmatch(sign):
             raise GlosscastError(f"pointing gives {word} as {sign}, which is not a sign like IX-1p")
@@ -32,7 +44,8 @@ def name_entries(
 ) -> list[Entry]:
     """A second clip with one name becomes a numbered variant, NAME_2."""
     names = [_names(about.rename.get(clip.label, clip.label)) for clip, _, _ in fitted]
-    own, taken = {first for first, *_ in names}, set()
+    own = {first for first, *_ in names}
+    taken: set[str] = set()
     entries = []
     for (clip, motion, source), (gloss, *synonyms) in zip(fitted, names, strict=True):
         if gloss in taken:

@@ -102,7 +102,7 @@ class Studio:
         def frames() -> Iterator[tuple[float, np.ndarray]]:
             for time, (_, picture) in zip(original.times, read_video(path), strict=True):
                 if start <= time <= window[1] + 0.1:
-                    cropped = Image.fromarray(picture).crop(tuple(round(edge) for edge in box))  # type: ignore[arg-type]
+                    cropped = Image.fromarray(picture).crop(tuple(round(edge) for edge in box))
                     yield time, np.array(cropped.resize(self._generator.size).convert("RGBA"))
 
         track = track_once(
@@ -114,7 +114,7 @@ class Studio:
     def _transmitted(
         self, frames: Iterable[tuple[float, np.ndarray]]
     ) -> Iterator[tuple[float, np.ndarray]]:
-        """Every frame is encoded as it is live, and decoded. Tracking, the slow part, skips some."""
+        """Every frame is encoded as it is live. Tracking, the slow part, skips some."""
         encoder, decoder = Encoder(*self._generator.size), av.VideoCodecContext.create("h264", "r")
         decoder.thread_count, shown = 1, -np.inf
         for number, (time, rgba) in enumerate(frames):

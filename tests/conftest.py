@@ -1,0 +1,103 @@
+"""Fixtures are made by the product's own commands, from a procedural rig and made-up signs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks.rig import running_server
+from engine.bundle import open_bundle
+from engine.forecaster import Forecaster
+from engine.generator import load_guide
+from engine.lexicon import Lexicon
+from engine.runtimes.onnx import OnnxRuntime
+from tests.fixtures.rig import write_rig
+from tests.fixtures.signs import write_clips
+from training.synthetic.character import load_character
+
+
+@pytest.fixture(scope="session")
+def command():
+    def run(*words, succeeds=True):
+        result = subprocess.run(
+            [sys.executable, "-m", *map(str, words)], capture_output=True, text=True
+        )
+        assert (result.returncode == 0) == succeeds, result.stderr
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def rig(tmp_path_factory):
+    return write_rig(tmp_path_factory.mktemp("rig") / "rig.glb")
+
+
+@pytest.fixture(scope="session")
+def puppet(rig):
+    return load_character(rig).shape
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory, command, rig, puppet):
+    folder = tmp_path_factory.mktemp("made")
+    made = SimpleNamespace(
+        clips=write_clips(folder / "clips", puppet),
+        lexicon=folder / "words",
+        dataset=folder / "dataset",
+        signer=folder / "puppet",
+    )
+    command("training", "lexicon", made.clips, "-o", made.lexicon, "--steps", 20, "--workers", 1)
+    command(
+        "training",
+        "synth",
+        rig,
+        "-o",
+        made.dataset,
+        "--lexicon",
+        made.lexicon,
+        "--frames",
+        24,
+        "--size",
+        192,
+        160,
+    )
+    command("training", "signer", made.dataset, "-o", made.signer, "--minutes", 0.25)
+    return made
+
+
+@pytest.fixture(scope="session")
+def ase():
+    return Lexicon(open_bundle("lexicon", "ase"))
+
+
+@pytest.fixture(scope="session")
+def fsl():
+    return Lexicon(open_bundle("lexicon", "fsl"))
+
+
+@pytest.fixture(scope="session")
+def forecaster(ase):
+    return Forecaster(ase.bundle, OnnxRuntime())
+
+
+@pytest.fixture(scope="session")
+def guide():
+    return load_guide(open_bundle("signer"))
+
+
+@pytest.fixture(scope="session")
+def address():
+    with running_server() as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("GLOSSCAST_DATA", "../shared/data"))
+    assert (folder / "asl-dpan").is_dir(), f"the data is not in {folder}; set DATA"
+    return folder

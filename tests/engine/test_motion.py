@@ -1,0 +1,125 @@
+"""The scheduler, the forecaster and the face, through a performer."""
+
+import random
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from engine import pose as layout
+from engine.forecaster import SCALES
+from engine.notation.planner import Planner
+from engine.performer import Performer, perform
+from engine.pose import FPS, REST, arms, face_index
+from engine.scheduler import HOLD_FRAMES, Phase, Scheduler, transition_frames
+
+
+def phases(moments):
+    return [
+        (phase, len(list(run))) for phase, run in groupby(moment.cue.phase for moment in moments)
+    ]
+
+
+def test_signs_chain_and_then_hold_retract_and_rest(ase, forecaster):
+    runs = phases(perform(Planner(ase).plan("HELLO MOMMY"), forecaster))
+    assert (
+        " ".join(phase for phase, _ in runs)
+        == "rest transition stroke transition stroke hold retract rest"
+    )
+    assert dict(runs)[Phase.HOLD] == HOLD_FRAMES
+
+
+def test_a_longer_way_takes_longer(ase):
+    start = ase.find("MOMMY").motion[0]
+    assert transition_frames(REST, start) > transition_frames(ase.find("DADDY").motion[0], start)
+
+
+@pytest.mark.parametrize("speed", [0.25, 1, 2])
+def test_the_forecast_follows_each_stroke_from_any_start(ase, forecaster, speed):
+    performer, glosses = Performer(), [e.gloss for e in random.Random(0).sample(ase.entries, 12)]
+    performer.scheduler.submit(Planner(ase).plan(glosses, speed))
+    misses = []
+    while performer.scheduler.queue:
+        cue = performer.step(forecaster).cue
+        if cue.phase is Phase.STROKE:
+            misses.append((np.abs(performer.history[-1] - cue.goals[0]) / SCALES).max())
+    assert np.mean(misses) < 0.08 and max(misses) < 0.6
+    for _ in range(5 * FPS):
+        performer.step(forecaster)
+    np.testing.assert_allclose(performer.history[-1], REST, atol=1e-3)
+
+
+def test_a_late_gloss_does_not_go_by_way_of_rest(ase, forecaster):
+    performer, heights = Performer(), []
+    for gloss in ("DADDY", "MOMMY"):
+        performer.scheduler.submit(Planner(ase).plan(gloss))
+        while performer.scheduler.queue:
+            heights.append(performer.step(forecaster).pose[1])
+        heights += [performer.step(forecaster).pose[1] for _ in range(round(0.3 * FPS))]
+    assert min(heights[20:]) > -0.5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_plan_ends_exactly_once(ase, seed):
+    chooser, scheduler, plans, events, pose = random.Random(seed), Scheduler(), [], [], REST
+    for frame in range(3000):
+        if frame < 600 and chooser.random() < 0.03:
+            words = chooser.choices(["CAT", "NOSUCH", "DOG,", "#HI"], k=chooser.randint(1, 3))
+            plans.append(Planner(ase).plan(" ".join(words), on_unknown="skip"))
+            scheduler.submit(plans[-1])
+        if plans and chooser.random() < 0.02:
+            events += scheduler.cancel(chooser.choice(plans))
+        cue, new = scheduler.step(pose)
+        pose, events = cue.goals[0], events + new
+    for plan in plans:
+        *glosses, ending = [event for event in events if event.plan is plan]
+        assert ending.type in ("done", "cancelled")
+        assert [event.type for event in glosses] == ["gloss_start", "gloss_end"] * (
+            len(glosses) // 2
+        )
+        if ending.type == "done":
+            assert [event.gloss for event in glosses[::2]] == [
+                i.gloss for i in plan.items if i.how != "skip"
+            ]
+    assert cue.phase is Phase.REST
+
+
+def test_cancelling_makes_no_jump(ase, forecaster):
+    performer, plan = Performer(), Planner(ase).plan("WINDOW")
+    performer.scheduler.submit(plan)
+    places = [performer.step(forecaster).pose[:3] for _ in range(20)]
+    performer.scheduler.cancel(plan)
+    places += [performer.step(forecaster).pose[:3] for _ in range(40)]
+    assert np.abs(np.diff(places[18:], 2, axis=0)).max() < 0.1
+    np.testing.assert_allclose(places[-1], REST[:3], atol=0.01)
+
+
+def test_spelling_runs_at_about_three_letters_a_second(ase, forecaster):
+    moments = [
+        m
+        for m in perform(Planner(ase).plan("#ABCDEFGHIJKLMNOPQRSTUVWXYZ"), forecaster)
+        if m.cue.gloss
+    ]
+    assert 2.6 < 26 * FPS / len(moments) < 3.4
+    for letter, entry in ase.alphabet.items():
+        moves = np.ptp(arms(entry.motion)[:, 0, : layout.FINGERS.start], axis=0).max() > 0.1
+        assert moves == (letter in "JZ")
+
+
+def test_markers_and_blinks_show_on_the_face(ase, forecaster):
+    def poses(text):
+        moments = perform(Planner(ase).plan(text), forecaster)
+        return np.array([moment.pose for moment in moments if moment.cue.phase is Phase.STROKE])
+
+    up, down = face_index("browInnerUp"), face_index("browDown")
+    question, wh_question = poses("[q: PLEASE]"), poses("[whq: PLEASE]")
+    assert question[:, up].min() > 0.8 and question[:, down].max() < 0.05
+    assert wh_question[:, down].min() > 0.8 and wh_question[:, up].max() < 0.05
+    assert poses("[topic: PLEASE]")[:, up].min() > 0.6
+    assert np.ptp((poses("[neg: PLEASE]") - poses("PLEASE"))[:, layout.HEAD.start + 1]) > 0.3
+    performer = Performer()
+    closed = [
+        performer.step(forecaster).pose[face_index("eyeBlinkLeft")[0]] > 0.9
+        for _ in range(30 * FPS)
+    ]
+    assert 5 <= np.count_nonzero(np.diff(closed)) / 2 <= 15
