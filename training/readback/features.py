@@ -4,6 +4,7 @@ It works on landmarks alone, and shares no fitting with the product that it judg
 """
 
 import numpy as np
+from scipy import ndimage
 
 from engine.fitting.series import present, resample
 from engine.fitting.stroke import main_bout
@@ -55,8 +56,9 @@ class Observation:
         times, height = self.times[bout], self.wrists[bout, :, 1].max(axis=1)
         if len(times) < 3:
             return self.times[0], self.times[-1]
-        lowest = height.min() + 0.15 if height.min() < LOWEST_RAISED else -np.inf
-        speed, raised = np.gradient(height, times), height > lowest
+        # A resting wrist that is out of the picture wanders, so only the run around the peak counts.
+        runs = ndimage.label(height > min(LOWEST_RAISED - 0.05, height.max() - 0.1))[0]
+        speed, raised = np.gradient(height, times), runs == runs[np.argmax(height)]
         first = np.argmax(raised & (speed < RISING))
         last = len(times) - 1 - np.argmax((raised & (speed > -RISING))[::-1])
         return times[min(first, last)], times[max(first, last)]
