@@ -3,7 +3,9 @@
 import numpy as np
 
 from engine.body import skeleton as bones
+from engine.body.solver import solve
 from engine.picture.proxy import Proxy
+from engine.pose import REST
 
 BODY_POINTS = [11, 12, 13, 14, 15, 16, 23, 24]  # MediaPipe's numbers
 HIP_SPREAD = 0.3  # shoulder widths
@@ -56,6 +58,13 @@ class Keypoints:
         # Of the vertices near each place, the foremost is on the skin.
         misses = np.linalg.norm(points[:, :2] - places[:, None], axis=2)
         self._face = np.argmin(misses - 0.15 * np.minimum(points[:, 2], skeleton.nose[2]), axis=1)
+        # Collarbones drop at rest. The shoulder points are then where a tracker would see them.
+        resting = solve(skeleton, REST).joints[
+            [bones.arm_bone(side, bones.UPPER_ARM) for side in (1, 0)]
+        ]
+        self._to_shoulders = (
+            skeleton.chest + np.outer((0.5, -0.5), (skeleton.width, 0, 0)) - resting
+        )
 
     def of(self, pose: np.ndarray) -> np.ndarray:
         """(96, 3): body, face, left hand, right hand. Pixels, with z away from the viewer."""
@@ -63,7 +72,7 @@ class Keypoints:
         body, vertices = self.proxy.pose(pose)
         arm_joints = (bones.UPPER_ARM, bones.FOREARM, bones.HAND)
         arms = body.joints[[bones.arm_bone(side, bone) for bone in arm_joints for side in (1, 0)]]
-        arms[:2, 1] += bones.SHOULDER_RISE * skeleton.width
+        arms[:2] += self._to_shoulders
         hips = body.joints[bones.HIPS] + np.outer((1, -1), (HIP_SPREAD * skeleton.width, 0, 0))
         points = camera.project(
             np.vstack([arms, hips, vertices[self._face, :3], *body.hands[::-1, :21]])

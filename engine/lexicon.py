@@ -90,6 +90,9 @@ class Lexicon:
 
     def matches(self, name: str) -> list[Entry]:
         """What the name could mean. More than one is ambiguous."""
+        first, comma, others = name.strip(" ,").partition(",")
+        if comma and "(" not in first:
+            return [entry for entry in self.matches(first) if entry in self.matches(others)]
         key = key_of(name)
         if key.endswith(" 1") and unaccented(key) not in self._names[0]:
             key = key.removesuffix(" 1")

@@ -81,16 +81,15 @@ def _solve(skeleton: Skeleton, pose: np.ndarray, body: Body) -> None:
             pull = 0.0
             _pose_arm(skeleton, arm, side, forward[side], body)
     side = 0 if pose[FRONT] >= 0 else 1
-    overlap = hand_overlap(body.hands[side], body.hands[1 - side], skeleton.viewer, skeleton.width)
-    if overlap > 0:
-        extra = overlap * min(abs(pose[FRONT]), 1.0)
-        _pose_arm(
-            skeleton,
-            pose[side * ARM_SIZE : (side + 1) * ARM_SIZE],
-            side,
-            forward[side] + extra,
-            body,
+    arm, firmness = pose[side * ARM_SIZE : (side + 1) * ARM_SIZE], min(abs(pose[FRONT]), 1.0)
+    for _ in range(2):
+        overlap = hand_overlap(
+            body.hands[side], body.hands[1 - side], skeleton.viewer, skeleton.width
         )
+        if overlap <= 0 or firmness == 0:
+            break
+        forward[side] += overlap * firmness
+        _pose_arm(skeleton, arm, side, forward[side], body)
 
 
 @kernel

@@ -9,6 +9,7 @@ from engine.fitting.repair import FEWEST_FRAMES, Landmarks
 from engine.fitting.series import present, smooth
 
 WAIST = -1.15  # shoulder widths; a hand that stays below is not signing
+LOW = -0.6
 SHORTEST_SECONDS = 0.25
 HOLD_SECONDS = 0.1  # kept of the stillness at each end
 LEAST_TRAVEL = 0.1  # shoulder widths, of any point of a hand
@@ -21,11 +22,11 @@ def is_signing(marks: Landmarks, stroke: tuple[float, float], side: int) -> bool
     within, wrist = marks.within(*stroke), marks.wrist_heights[:, side]
     found = present(marks.hands[:, side])[within]
     height = np.fmax(wrist, marks.hands[:, side, KNUCKLE, 1] - marks.chest[:, 1])[within]
-    # A hand that rests on the belly throughout is not signing.
-    raised = height > min(max(wrist.min() + 0.3, WAIST), -0.85)
+    raised = height > WAIST
     if (raised & found).sum() >= max(2, 0.25 * raised.sum(), 0.12 * len(raised)):
         return True
-    if raised.sum() > 0.6 * len(raised):
+    # A hand that rests on the belly throughout is not missed.
+    if np.mean(height > min(max(wrist.min() + 0.3, WAIST), -0.85)) > 0.6:
         name = ("right", "left")[side]
         raise GlosscastError(
             f"the {name} hand was found in too few frames ({found.sum()} of {len(found)})"
@@ -70,14 +71,16 @@ def find_stroke(marks: Landmarks) -> tuple[float, float]:
     centres = hands[:, :, PALM].mean(axis=2)
     raised = np.flatnonzero(centres[..., 1].max(axis=0) > centres[..., 1].max() - 0.6)
     leading = centres[:, np.argmax(centres[..., 1].mean(axis=0))]
-    first = _arrival(times, leading)
-    last = len(times) - 1 - _arrival(-times[::-1], leading[::-1])
+    first = _arrival(times, leading, LOW)
+    # A low hand at the end may be holding the sign. It rests if it hangs, or is where it began.
+    resting = np.clip(leading[0, 1] + 0.2, WAIST - 0.1, LOW) if leading[0, 1] < LOW else WAIST - 0.1
+    last = len(times) - 1 - _arrival(-times[::-1], leading[::-1], resting)
     first, last = min(first, last), max(first, last)
 
     travel = np.ptp(hands[first : last + 1, raised], axis=0).max()
     if travel < LEAST_TRAVEL * (2.5 if times[last] - times[first] < 0.4 else 1):
         # Nothing happens up there, so the way up is the sign's movement.
-        below = np.flatnonzero(leading[:first, 1] < max(leading[first, 1] - 0.45, -0.6))
+        below = np.flatnonzero(leading[:first, 1] < max(leading[first, 1] - 0.45, LOW))
         first = below[-1] + 1 if len(below) else first
     speeds = np.linalg.norm(np.gradient(hands[:, raised], times, axis=0), axis=3).max(axis=(1, 2))
     moving = np.flatnonzero(speeds[first : last + 1] > STILL) + first
@@ -89,13 +92,13 @@ def find_stroke(marks: Landmarks) -> tuple[float, float]:
     return max(start - missing, times[0]), min(end + missing, times[-1])
 
 
-def _arrival(times: np.ndarray, centre: np.ndarray) -> int:
+def _arrival(times: np.ndarray, centre: np.ndarray, resting: float) -> int:
     """The frame at which the first rise from rest slows down or turns into something else."""
     height = centre[:, 1]
     rise = height.max() - height[0]
     velocity = np.gradient(centre, times, axis=0)
     speed = np.linalg.norm(velocity, axis=1)
-    if rise > 0.2 and height[0] < -0.6:
+    if height[0] < resting and rise > 0.2:
         clear = max(height[0] + min(0.45 * rise, 0.25), min(WAIST - 0.1, height.max() - 0.1))
         frame = int(np.argmax(height > clear))
     elif velocity[0, 1] > UNDER_WAY:

@@ -6,7 +6,7 @@ import unicodedata
 _LOOKALIKES = str.maketrans(
     {"œ": "oe", "æ": "ae", **dict.fromkeys("’‘ʼ`", "'"), **dict.fromkeys("“”„«»", '"')}  # noqa: RUF001
 )
-_SEPARATORS = re.compile(r"[\s_\-.,;:!?\"]+")
+_SEPARATORS = re.compile(r"[\0-\x1f\s_\-.,;:!?\"]+")
 
 
 def tidy(text: str) -> str:

@@ -16,6 +16,7 @@ from engine.plan import Plan, PlanItem, Stroke
 from engine.pose import FPS, mirror
 
 SLOWEST, FASTEST = 0.25, 2.0
+LETTER_HASTE = 1.4  # of the change from one letter to the next
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.1, 30.0
 MOST_CHARACTERS, MOST_GLOSS_CHARACTERS, MOST_GLOSSES = 10_000, 100, 1000
 
@@ -55,7 +56,10 @@ class Planner:
             if reading := self._read(request.gloss, reader, on_unknown):
                 motions = [mirror(m) for m in reading.motions] if left_handed else reading.motions
                 strokes = _paced(
-                    motions, request, speed if request.speed is None else request.speed
+                    motions,
+                    reading.how == "spell",
+                    request,
+                    speed if request.speed is None else request.speed,
                 )
                 items.append(
                     PlanItem(reading.gloss, reading.how, strokes, frozenset(request.markers), pause)
@@ -116,7 +120,9 @@ def check_speed(speed: float) -> None:
     _check_range("speed", speed, SLOWEST, FASTEST)
 
 
-def _paced(motions: list[np.ndarray], request: GlossRequest, speed: float) -> tuple[Stroke, ...]:
+def _paced(
+    motions: list[np.ndarray], spelled: bool, request: GlossRequest, speed: float
+) -> tuple[Stroke, ...]:
     check_speed(speed)
     frames = np.array([len(motion) - 1 for motion in motions]) / speed
     if request.duration is not None:
@@ -126,7 +132,12 @@ def _paced(motions: list[np.ndarray], request: GlossRequest, speed: float) -> tu
     if len(curve) < 2 or curve[0] != 0 or curve[-1] != 1 or not (np.diff(curve) >= 0).all():
         raise GlosscastError(f"the progress of {request.gloss} must rise from 0 to 1")
     knots = np.linspace(0, 1, len(curve))
+    hastes = [1] + [LETTER_HASTE if spelled else 1] * (len(motions) - 1)
     return tuple(
-        Stroke(motion, np.interp(np.linspace(0, 1, max(round(count), 1) + 1), knots, curve), speed)
-        for motion, count in zip(motions, frames, strict=True)
+        Stroke(
+            motion,
+            np.interp(np.linspace(0, 1, max(round(count), 1) + 1), knots, curve),
+            speed * haste,
+        )
+        for motion, count, haste in zip(motions, frames, hastes, strict=True)
     )

@@ -60,7 +60,7 @@ def test_the_end_of_the_sign_before_is_cut_off(puppet):
 def test_a_sign_with_an_unseen_hand_is_refused(puppet):
     track = track_of(puppet, "two hands")
     track.hands[:, 1] = np.nan
-    with pytest.raises(GlosscastError, match="left hand was found in only 0%"):
+    with pytest.raises(GlosscastError, match="left hand was found in too few frames"):
         fit_sign(track)
 
 

@@ -19,7 +19,7 @@ from training.loop import Budget, train
 
 NETWORK = {"architecture": "forecaster", "options": {"width": 24}, "output": "step"}
 EPISODES, EPISODE_FRAMES, BATCH = 3000, 24, 24
-JERK, MISS, OVERSHOOT, LATENESS = 1.0, 12.0, 0.5, 0.01
+JERK, MISS, OVERSHOOT, LATENESS = 1.0, 25.0, 0.5, 0.01
 
 
 def train_forecaster(bundle: Bundle, motions: list[np.ndarray], steps: int, seed: int) -> None:
