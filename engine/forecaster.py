@@ -20,7 +20,7 @@ def _scales() -> np.ndarray:
     layout.arms(scales)[:, layout.NEAR_FACE] = 0.1
     layout.arms(scales)[:, layout.ROTATION] = 0.2
     scales[layout.SPINE] = scales[layout.HEAD] = 0.1
-    scales[layout.FRONT] = 1
+    scales[layout.FRONT] = scales[layout.JOIN] = 1
     return scales
 
 

@@ -36,8 +36,9 @@ SPINE = slice(76, 79)
 HEAD = slice(79, 82)
 GAZE = slice(82, 84)  # pitch and yaw, away from the viewer
 FRONT = 84  # where the hands overlap, 1 keeps the right one in front and -1 the left
-FACE = slice(85, 137)
-POSE_SIZE = 137
+JOIN = 85  # 1 brings the hands into contact
+FACE = slice(86, 138)
+POSE_SIZE = 138
 
 RIGHT, LEFT = 0, 1
 RELAXED_FINGERS = np.array(

@@ -10,10 +10,10 @@ from pose_format.numpy import NumPyPoseBody
 from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
 from engine import keypoints
+from engine.body.hand import TRACKED_HAND
 from engine.errors import GlosscastError, LimitError
 from engine.expression import Expression
 from engine.files import replacing
-from engine.fitting.hand_solver import USUAL_STRETCH
 from engine.fitting.motion import fit_motion
 from engine.fitting.series import present
 from engine.fitting.track import FACE_POINTS, Track
@@ -24,6 +24,7 @@ from engine.pose import FACE_NAMES, FPS, mirror, sample
 from engine.scheduler import Cue, Phase
 
 MOST_MINUTES = 10
+FLATTENING = 1.8  # of hands' z by the tracker
 BODY, FACE, LEFT_HAND, RIGHT_HAND = (
     f"{part}_LANDMARKS" for part in ("POSE", "FACE", "LEFT_HAND", "RIGHT_HAND")
 )
@@ -67,7 +68,7 @@ def as_pose(points: keypoints.Keypoints, poses: Iterable[np.ndarray]) -> Pose:
     data = np.array([points.of(pose) for pose in poses])[:, None]
     # As MediaPipe gives it: in picture widths, and flattened in the hands.
     data[..., 2] /= camera.width
-    data[:, :, -42:, 2] /= USUAL_STRETCH
+    data[:, :, -42:, 2] /= FLATTENING
     face = keypoints.FACE_POINTS
     face_limbs = [(face.index(a), face.index(b)) for line in _FACE_LINES for a, b in pairwise(line)]
     parts = {
@@ -123,19 +124,36 @@ def as_track(pose: Pose) -> Track:
         [gather(hand, dict(enumerate(HAND_NAMES)), 21) for hand in (RIGHT_HAND, LEFT_HAND)], 1
     )
     size = np.array([pose.header.dimensions.width, pose.header.dimensions.height])
-    for points in (body, face, hands) if _depth_is_in_widths(hands) else ():
-        points[..., 2] *= size[0]
+    scale = _depth_scale(hands)
+    for points in (body, face, hands):
+        points[..., 2] *= scale
     weights = np.full((frames, len(FACE_NAMES)), np.nan)
     return Track(np.arange(frames) / pose.body.fps, size, body, hands, face, weights)
 
 
-def _depth_is_in_widths(hands: np.ndarray) -> bool:
-    """Tools differ, and the format does not say. No hand is as flat as that would make it."""
+def _depth_scale(hands: np.ndarray) -> float:
+    """What z must be multiplied by to be as the tracker gives it.
+
+    The format has no unit for z, and tools that rescale poses often leave z out. So it is taken
+    to be what gives the hands' bones their usual proportions.
+    """
     found = hands.reshape(-1, 21, 3)
-    extent = np.ptp(found[present(found)], axis=1).sum(axis=0)
-    if extent[0] and not extent[2]:
+    found = found[present(found)]
+    if not len(found):
+        return 1
+    starts, ends = np.transpose(_HAND_LIMBS)
+    squares = np.square(found[:, ends] - found[:, starts])[:: max(len(found) // 200, 1)]
+    across, deep = squares[..., :2].sum(axis=2), squares[..., 2]
+    if not deep.any():
         raise GlosscastError("its hands have no depth, so their shapes cannot be fitted")
-    return bool(extent[2] < 0.02 * extent[0])
+    usual = np.column_stack(
+        [np.linalg.norm(TRACKED_HAND.bases, axis=1), TRACKED_HAND.lengths]
+    ).ravel()
+    scales = np.sqrt(across.sum() / deep.sum()) * np.geomspace(0.1, 3, 70)
+    spreads = [
+        np.log((across + scale**2 * deep) / usual**2 + 1e-12).std(axis=1).mean() for scale in scales
+    ]
+    return float(scales[np.argmin(spreads)] / FLATTENING)
 
 
 def perform_pose_file(path: Path, speed: float = 1, left_handed: bool = False) -> Iterator[Moment]:

@@ -62,7 +62,7 @@ def transition_frames(start: np.ndarray, end: np.ndarray, speed: float = 1) -> i
         0.25 * np.linalg.norm(change[:, layout.ROTATION], axis=1).max(),
         0.15 * np.abs(change[:, layout.FINGERS]).max(),
     )
-    return max(round((0.12 + 0.26 * np.sqrt(distance)) * FPS / speed), 2)
+    return max(round((0.14 + 0.26 * np.sqrt(distance)) * FPS / speed), 2)
 
 
 class Scheduler:

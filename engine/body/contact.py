@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.body.geometry import clamp, inverse, minus, plus, turn
+from engine.body.geometry import clamp, inverse, length, minus, plus, scaled, turn
 from engine.body.skeleton import CHEST, SKULL, SURFACE_CELL, SURFACE_CELLS, Skeleton
 from engine.kernel import kernel
 
@@ -55,12 +55,31 @@ def body_overlap(
 def hand_overlap(front: np.ndarray, back: np.ndarray, viewer: np.ndarray, width: float) -> float:
     """How far `front` must move toward the viewer to lie wholly before `back`."""
     overlap = -np.inf
-    for i in range(len(front)):
+    # Its own forearm is left out: that runs back to the elbow, past the other hand.
+    for i in range(21):
         for j in range(len(back)):
             ratio = (viewer[2] - front[i, 2]) / (viewer[2] - back[j, 2])
             dx = front[i, 0] - viewer[0] - (back[j, 0] - viewer[0]) * ratio
             dy = front[i, 1] - viewer[1] - (back[j, 1] - viewer[1]) * ratio
             touching = (radius_of(i) + radius_of(j)) * width
-            clearance = touching - SLOPE * max(np.sqrt(dx * dx + dy * dy) - 0.7 * touching, 0.0)
+            clearance = touching - 2 * SLOPE * max(np.sqrt(dx * dx + dy * dy) - 0.7 * touching, 0.0)
             overlap = max(overlap, back[j, 2] + clearance - front[i, 2])
     return overlap
+
+
+@kernel
+def hand_gap(right: np.ndarray, left: np.ndarray, width: float) -> np.ndarray:
+    """From the right hand's surface to the left's, where they are nearest.
+
+    Pairs that are nearly as close count too, so that it does not jump from one to the next.
+    """
+    direction, least = np.zeros(3), np.inf
+    for i in range(21):
+        for j in range(21):
+            x, y, z = left[j, 0] - right[i, 0], left[j, 1] - right[i, 1], left[j, 2] - right[i, 2]
+            gap = np.sqrt(x * x + y * y + z * z) / width - radius_of(i) - radius_of(j)
+            weight, least = np.exp(-gap / FINGER_RADIUS), min(least, gap)
+            direction[0] += weight * x
+            direction[1] += weight * y
+            direction[2] += weight * z
+    return scaled(direction, max(least, 0.0) * width / max(length(direction), 1e-300))

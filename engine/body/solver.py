@@ -6,7 +6,7 @@ import numpy as np
 
 from engine import pose as layout
 from engine.body.arm import arm_rotations, elbow_of
-from engine.body.contact import body_depth, body_overlap, hand_overlap
+from engine.body.contact import body_depth, body_overlap, hand_gap, hand_overlap
 from engine.body.geometry import (
     along,
     chain,
@@ -39,7 +39,7 @@ from engine.body.skeleton import (
     Skeleton,
 )
 from engine.kernel import kernel
-from engine.pose import ARM_SIZE, FRONT, NEAR_FACE, SHRUG, SWIVEL, TOUCH
+from engine.pose import ARM_SIZE, FRONT, JOIN, NEAR_FACE, SHRUG, SWIVEL, TOUCH
 
 # Kernels take plain numbers, not slices.
 PLACE, ROTATION, FINGERS, FOCUS, SPINE, HEAD, GAZE = (
@@ -47,6 +47,7 @@ PLACE, ROTATION, FINGERS, FOCUS, SPINE, HEAD, GAZE = (
     for name in ("PLACE", "ROTATION", "FINGERS", "FOCUS", "SPINE", "HEAD", "GAZE")
 )
 FOREARM_POINTS = 3
+LONGEST_JOIN = 0.25  # shoulder widths
 EYE_RANGE = 0.45  # radians
 
 
@@ -67,29 +68,67 @@ def solve(skeleton: Skeleton, pose: np.ndarray) -> Body:
 @kernel
 def _solve(skeleton: Skeleton, pose: np.ndarray, body: Body) -> None:
     _pose_trunk(skeleton, pose, body)
-    forward = np.zeros(2)
+    # Corrections to each hand's place: x and y as the viewer sees them, and depth.
+    shifts = np.zeros((2, 3))
     for side in range(2):
-        arm = pose[side * ARM_SIZE : (side + 1) * ARM_SIZE]
-        pull = clamp(arm[TOUCH], 0.0, 1.0)
-        _pose_arm(skeleton, arm, side, 0.0, body)
-        for _ in range(2):
-            overlap = body_overlap(skeleton, body.rotations, body.joints, body.hands[side])
-            step = max(overlap, pull * max(overlap, -0.5 * skeleton.width))
-            if step == 0:
-                break
-            forward[side] += step
-            pull = 0.0
-            _pose_arm(skeleton, arm, side, forward[side], body)
-    side = 0 if pose[FRONT] >= 0 else 1
-    arm, firmness = pose[side * ARM_SIZE : (side + 1) * ARM_SIZE], min(abs(pose[FRONT]), 1.0)
+        pull = clamp(pose[side * ARM_SIZE + TOUCH], 0.0, 1.0)
+        _pose_arm(skeleton, pose, side, shifts, body)
+        _clear_body(skeleton, pose, side, pull, shifts, body)
+    _part_hands(skeleton, pose, shifts, body)
+    join = clamp(pose[JOIN], 0.0, 1.0)
+    for _ in range(2 if join > 0.01 else 0):
+        gap = hand_gap(body.hands[0], body.hands[1], skeleton.width)
+        share = 0.5 * join * min(1.0, LONGEST_JOIN * skeleton.width / max(length(gap), 1e-9))
+        for side in range(2):
+            put(shifts[side], along(shifts[side], gap, share * (1 - 2 * side)))
+            _pose_arm(skeleton, pose, side, shifts, body)
+            _clear_body(skeleton, pose, side, 0.0, shifts, body)
+        _part_hands(skeleton, pose, shifts, body)
+
+
+@kernel
+def _clear_body(
+    skeleton: Skeleton, pose: np.ndarray, side: int, pull: float, shifts: np.ndarray, body: Body
+) -> None:
+    """Lifts a hand out of the body, and by `pull` draws it back onto it."""
     for _ in range(2):
-        overlap = hand_overlap(
-            body.hands[side], body.hands[1 - side], skeleton.viewer, skeleton.width
+        overlap = body_overlap(skeleton, body.rotations, body.joints, body.hands[side])
+        step = max(overlap, pull * max(overlap, -0.5 * skeleton.width))
+        if step == 0:
+            return
+        shifts[side, 2] += step
+        pull = 0.0
+        _pose_arm(skeleton, pose, side, shifts, body)
+
+
+@kernel
+def _part_hands(skeleton: Skeleton, pose: np.ndarray, shifts: np.ndarray, body: Body) -> None:
+    front, firmness = 0 if pose[FRONT] >= 0 else 1, min(abs(pose[FRONT]), 1.0)
+    before, behind, viewer, width = (
+        body.hands[front],
+        body.hands[1 - front],
+        skeleton.viewer,
+        skeleton.width,
+    )
+    overlap = hand_overlap(before, behind, viewer, width)
+    if overlap <= 0:
+        return
+    if firmness < 0.99:
+        # Hands that are changing places go round each other.
+        sideways = (1 - firmness) * clamp(
+            min(overlap, hand_overlap(behind, before, viewer, width)), 0.0, 0.3 * width
         )
-        if overlap <= 0 or firmness == 0:
-            break
-        forward[side] += overlap * firmness
-        _pose_arm(skeleton, arm, side, forward[side], body)
+        for side in range(2):
+            shifts[side, 0] += sideways * (2 * side - 1)
+            _pose_arm(skeleton, pose, side, shifts, body)
+    # What the front arm cannot reach, the other gives way for.
+    for side in (front, front, 1 - front):
+        overlap = firmness * hand_overlap(before, behind, viewer, width)
+        if overlap <= 0:
+            return
+        shifts[side, 2] += overlap if side == front else -overlap
+        _pose_arm(skeleton, pose, side, shifts, body)
+    _clear_body(skeleton, pose, 1 - front, 0.0, shifts, body)
 
 
 @kernel
@@ -152,7 +191,10 @@ def _target(skeleton: Skeleton, arm: np.ndarray, side: int, body: Body) -> np.nd
 
 
 @kernel
-def _pose_arm(skeleton: Skeleton, arm: np.ndarray, side: int, forward: float, body: Body) -> None:
+def _pose_arm(
+    skeleton: Skeleton, pose: np.ndarray, side: int, shifts: np.ndarray, body: Body
+) -> None:
+    arm, shift = pose[side * ARM_SIZE : (side + 1) * ARM_SIZE], _sided(shifts[side], side)
     limb, first = skeleton.limbs[side], ARMS + side * ARM_BONES
     viewer, width = _sided(skeleton.viewer, side), skeleton.width
     angles = np.empty(len(LOWEST))
@@ -161,7 +203,7 @@ def _pose_arm(skeleton: Skeleton, arm: np.ndarray, side: int, forward: float, bo
     frames, points = posed_hand(angles, limb.hand)
 
     target = _target(skeleton, arm, side, body)
-    target = _at_depth(viewer, target, target[2] + forward)
+    target = _at_depth(viewer, plus(target, vector(shift[0], shift[1], 0.0)), target[2] + shift[2])
     hand = chain(rotation_of(arm[ROTATION], arm[ROTATION + 1], arm[ROTATION + 2]), NEUTRAL.copy())
     hand = chain(swing(vector(0.0, 0.0, 1.0), minus(viewer, target)), hand)
     focus = turn(hand, focus_of(points, arm[FOCUS : FOCUS + 6]))

@@ -11,6 +11,9 @@ from engine.fitting.series import present, ramp, resample, smooth, steady
 from engine.pose import FPS, RELAXED_FINGERS
 
 PALM_POINTS = np.vstack([np.zeros(3), TRACKED_HAND.bases[1:]])
+LONGEST_FLIP = 30  # frames
+WRIST_SPEED = 6.5  # radians a second
+FLIP_SECONDS = 0.18  # of good frames, to believe each radian beyond that
 DIGITS = [slice(0, 6), *(slice(first, first + 4) for first in range(6, ANGLES, 4))]
 WEAK_PULL = np.array([0.06, 0.06, 0.2, 0.08, 0.25, 0.05] + [0.025, 0.08, 0.025, 0.025] * 4)
 
@@ -30,11 +33,14 @@ def fit_hand(times: np.ndarray, points: np.ndarray) -> HandFit:
     palm = np.linalg.norm((seen[:, PALM[1:]] - seen[:, :1]) * (1, 1, USUAL_STRETCH), axis=2)
     seen /= np.median(palm)
     unknowns, rotations, costs = _fit_each_frame(seen)
+    kept = _unflipped(times[found], rotations, _trust(costs), np.median(np.diff(times)))
+    found[found] = kept
+    seen, unknowns, rotations, costs = seen[kept], unknowns[kept], rotations[kept], costs[kept]
 
     # A sign holds a shape or two, so each frame is fitted again near what its neighbours show.
     stiffness = (len(times) / max(times[-1] - times[0], 1e-3) / FPS) ** 2
     for pull in (0.15, 0.3):
-        trust = 1 / (1 + (costs / (1.5 * np.median(costs))) ** 2)
+        trust = _trust(costs)
         angles = _steady_angles(unknowns[:, :ANGLES], trust, stiffness)
         sizes = smooth(times[found], unknowns[:, SIZE], 0.1)
         expected, pulls = _clear_shapes(angles, pull)
@@ -75,6 +81,33 @@ def _fit_each_frame(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return unknowns, rotations, costs
 
 
+def _trust(costs: np.ndarray) -> np.ndarray:
+    return 1 / (1 + (costs / (1.5 * np.median(costs))) ** 2)
+
+
+def _unflipped(
+    times: np.ndarray, rotations: np.ndarray, trust: np.ndarray, step: float
+) -> np.ndarray:
+    """Which frames to keep. The tracker can take a palm for the back of the hand for a moment.
+
+    The best chain of frames earns their time, and pays for each turn too quick for a wrist.
+    """
+    worth, previous = step * (0.3 + trust), np.full(len(times), -1)
+    for frame in range(1, len(times)):
+        earlier = np.arange(max(frame - LONGEST_FLIP, 0), frame)
+        cosines = (np.einsum("kij,ij->k", rotations[earlier], rotations[frame]) - 1) / 2
+        possible = np.minimum(0.45 + WRIST_SPEED * (times[frame] - times[earlier]), 1.7)
+        totals = worth[earlier] - FLIP_SECONDS * np.maximum(
+            np.arccos(np.clip(cosines, -1, 1)) - possible, 0
+        )
+        if totals.max() > 0:
+            worth[frame], previous[frame] = worth[frame] + totals.max(), earlier[np.argmax(totals)]
+    kept, frame = np.zeros(len(times), bool), int(np.argmax(worth))
+    while frame >= 0:
+        kept[frame], frame = True, previous[frame]
+    return kept | (kept.sum() < 2)
+
+
 def _best(
     starts: list[tuple[np.ndarray, np.ndarray]], seen: np.ndarray, prior: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -102,6 +135,11 @@ def _clear_shapes(angles: np.ndarray, pull: float) -> tuple[np.ndarray, np.ndarr
     curls = angles[:, 6::4] + angles[:, 8::4]
     # Beside a finger that stands out, a half-curled one is meant to be out of the way.
     contrast = ramp(curls.min(axis=1, keepdims=True), 1.1, 0.7)
+    # So are all four when they are folded at the knuckles and not flat: a fist seen end-on.
+    folded = ramp(angles[:, 6::4].min(axis=1), 0.9, 1.1) * ramp(
+        angles[:, 8::4].mean(axis=1), 0.45, 0.65
+    )
+    contrast = np.maximum(contrast, 2 * folded[:, None])
     for digit in DIGITS[1:]:
         finger, firmness = expected[:, digit], pulls[:, digit]
         knuckle, middle = finger[:, :1].copy(), finger[:, 2:3].copy()

@@ -15,6 +15,7 @@ from engine.fitting.repair import Landmarks, sided
 from engine.fitting.series import ramp, smooth
 
 FOCUS_CANDIDATES = [*FOCUS_POINTS, KNUCKLE]
+WIDEST = 1.5  # shoulder widths from the middle
 FACE_RADII = np.array([0.24, 0.34])  # an oval around the nose, in face units
 
 
@@ -65,6 +66,7 @@ def place_arms(marks: Landmarks, traced: list[Arm], unit: np.ndarray, poses: np.
         )
         for closeness, distance in zip(near, from_face, strict=True)
     ]
+    poses[:, pose.FRONT] = 1 - 2 * traced[0].side
     if len(traced) == 2:
         near, pulls = _join_hands(marks, traced, near, pulls, poses)
     for arm, nose, distance, closeness, pull in zip(
@@ -80,6 +82,9 @@ def place_arms(marks: Landmarks, traced: list[Arm], unit: np.ndarray, poses: np.
         values = pose.arms(poses)[:, arm.side]
         values[:, pose.PLACE][:, :2] = (point - anchor) / (1 + closeness * (unit - 1))
         values[:, pose.PLACE][:, 2] = arm.depth[:, FOCUS_CANDIDATES] @ focus
+        # A reach past the signing space is drawn in, so that the hand stays in the picture.
+        beyond = np.maximum(-arm.points[..., 0].min(axis=1) - WIDEST, 0)
+        values[:, pose.PLACE.start] += beyond - 0.15 * np.tanh(beyond / 0.15)
         values[:, pose.NEAR_FACE] = closeness[:, 0]
         values[:, pose.FOCUS] = focus[:-1]
         values[:, pose.TOUCH] = smooth(marks.times, _touch(arm, distance, chest), 0.06)
@@ -113,6 +118,7 @@ def _join_hands(
     lead = np.average(right.fit.trust - left.fit.trust, weights=together + 1e-6)
     lead += np.average(right.depth.mean(axis=1) - left.depth.mean(axis=1), weights=together + 1e-6)
     poses[:, pose.FRONT] = 1 if lead > 0 else -1
+    poses[:, pose.JOIN] = smooth(marks.times, ramp(gaps.min(axis=(1, 2)), 0.14, 0.07), 0.03)
 
     contact = np.exp(-(gaps - gaps.min(axis=(1, 2), keepdims=True)) / 0.03)
     contact /= contact.sum(axis=(1, 2), keepdims=True)

@@ -16,7 +16,7 @@ from engine.plan import Plan, PlanItem, Stroke
 from engine.pose import FPS, mirror
 
 SLOWEST, FASTEST = 0.25, 2.0
-LETTER_HASTE = 1.4  # of the change from one letter to the next
+LETTER_HASTE = 1.5  # of the change from one letter to the next
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.1, 30.0
 MOST_CHARACTERS, MOST_GLOSS_CHARACTERS, MOST_GLOSSES = 10_000, 100, 1000
 

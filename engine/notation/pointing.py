@@ -53,7 +53,7 @@ def point(person: str, place: str | None, places: Places, left_handed: bool) -> 
     """A right-handed motion. For a left-handed signer, it points the right way once mirrored."""
     motion = np.tile(layout.REST, (FRAMES, 1))
     arm = layout.arms(motion)[:, layout.RIGHT]
-    arm[:, layout.FINGERS], arm[:, layout.SWIVEL] = INDEX_HAND, 0.5
+    arm[:, layout.FINGERS] = INDEX_HAND
     t = np.minimum(np.arange(FRAMES) / (FRAMES - 3), 1)
     thrust = t**3 * (10 - 15 * t + 6 * t * t)
     if person == "1P":
@@ -67,14 +67,11 @@ def point(person: str, place: str | None, places: Places, left_handed: bool) -> 
         if place and person != "2P":
             direction = np.array(places.direction(place)) * (-1 if left_handed else 1, 1, 1)
         direction /= np.linalg.norm(direction)
-        palm = (
-            (0.3, -1, 0.4 * direction[1])
-            if person != "3P"
-            else (0.75 * direction[2], -0.8, 0.4 * direction[1] - 0.5 * direction[0])
-        )
-        frame = axes(direction, np.array(palm))
-        start = np.array([-0.33, -0.3, 0.72]) + direction * (0.27, 0.35, 0.1)
+        frame = axes(direction, np.array([0.5 * direction[2], -1, 0.4 * direction[1]]))
+        # The forearm follows the finger, or the wrist would have to bend too far.
+        start = np.array([-0.45, -0.2, 0.72]) + direction * (0.42, 0.25, 0.1)
         arm[:, layout.PLACE] = start + 0.2 * thrust[:, None] * direction
+        arm[:, layout.SWIVEL] = 0.3 + 0.4 * direction[0]
         if person != "2P":
             motion[:, layout.HEAD.start + 1] = 0.14 * direction[0]
             motion[:, layout.GAZE] = -0.25 * direction[1], 0.35 * direction[0]

@@ -8,7 +8,7 @@ from engine.errors import GlosscastError
 from engine.fitting.motion import fit_motion, fit_sign
 from engine.pose import FPS, REST, arms
 from engine.pose_files import as_track
-from tests.fixtures.signs import RESTING, RISING, SIGNS, STROKE, clip, from_rest_to_rest
+from tests.fixtures.signs import RESTING, RISING, SIGNS, STROKE, clip, facing, from_rest_to_rest
 
 START = RESTING + RISING
 SPAN = START / FPS, (START + STROKE - 1) / FPS
@@ -82,3 +82,10 @@ def test_any_frame_rate_keeps_its_duration(puppet, step):
         ].mean()
         < 8
     )
+
+
+def test_a_moment_with_the_palm_flipped_is_ignored(puppet):
+    poses = from_rest_to_rest(SIGNS["wave"])
+    arms(poses)[START + 8 : START + 14, 0, layout.ROTATION] = facing((0, 1, 0), (0, 0, -1))
+    rotations = arms(fit_sign(as_track(clip(puppet, poses)), SPAN).poses)[:, 0, layout.ROTATION]
+    assert np.ptp(rotations, axis=0).max() < 0.3

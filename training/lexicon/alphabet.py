@@ -1,8 +1,10 @@
 """Makes letters for fingerspelling: short, still, and all at one place."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from engine import pose as layout
+from engine.body.hand import NEUTRAL
 from engine.body.skeleton import USUAL_NOSE
 from engine.fitting.motion import Motion
 from engine.pose import FPS, REST, RIGHT, arms, sample
@@ -29,5 +31,11 @@ def make_letter(motion: Motion, moving: bool, shape: list[float] | None) -> np.n
     hand[:, layout.FINGERS], hand[:, layout.SWIVEL] = shape or typical[layout.FINGERS], SWIVEL
     hand[:, layout.ROTATION] = arm[:, layout.ROTATION] if moving else typical[layout.ROTATION]
     hand[:, layout.PLACE] = PLACE + ((path - path.mean(axis=0)) * (1, 1, 0) if moving else 0)
+    # For a letter that points down, the forearm drops and the elbow lifts, as the wrist needs.
+    drop = max(
+        0.6 - Rotation.from_rotvec(typical[layout.ROTATION]).apply(NEUTRAL[:, 1].copy())[1], 0
+    )
+    hand[:, layout.PLACE] += drop * np.array([0.1, -0.4, 0.25])
+    hand[:, layout.SWIVEL] += 0.5 * drop
     frames = min(len(letter), round(MOVING_SECONDS * FPS))
     return sample(letter, np.linspace(0, len(letter) - 1, frames))

@@ -75,9 +75,7 @@ def build_lexicon(
     with writing_bundle("lexicon", folder, manifest) as bundle:
         store_entries(bundle, "entries", entries)
         store_entries(bundle, "alphabet", list(letters.values()))
-        train_forecaster(
-            bundle, [entry.motion for entry in (*entries, *letters.values())], steps, seed
-        )
+        train_forecaster(bundle, [entry.motion for entry in entries], steps, seed)
     return left_out
 
 

@@ -56,7 +56,7 @@ class Observation:
         times, height = self.times[bout], self.wrists[bout, :, 1].max(axis=1)
         if len(times) < 3:
             return self.times[0], self.times[-1]
-        # A resting wrist that is out of the picture wanders, so only the run around the peak counts.
+        # A resting wrist out of the picture wanders, so only the run around the peak counts.
         runs = ndimage.label(height > min(LOWEST_RAISED - 0.05, height.max() - 0.1))[0]
         speed, raised = np.gradient(height, times), runs == runs[np.argmax(height)]
         first = np.argmax(raised & (speed < RISING))

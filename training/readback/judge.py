@@ -8,6 +8,7 @@ from engine.kernel import kernel
 from training.readback.features import GROUPS, RAISED, SAMPLES
 
 WARP = 5  # samples by which two signs may be out of step
+TREMOR = 0.1  # differences smaller than this are noise, even among letters, which hardly move
 UNSEEN = 0.8  # the cost of what the tracker missed, where 1 is usual between different signs
 
 
@@ -19,7 +20,7 @@ class Judge:
         leading = references[:, :, 0]
         differences = leading - np.roll(leading, len(leading) // 2, axis=0)
         usual = [np.nanmedian(np.linalg.norm(differences[..., group], axis=2)) for group in groups]
-        self._scales = 1 / np.maximum(usual, 1e-3)
+        self._scales = 1 / np.maximum(usual, TREMOR)
 
     def distances(self, features: np.ndarray) -> np.ndarray:
         return _distances(features, self._references, self._bounds, self._scales)

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+import engine
 from engine import pose as layout
 from engine.body.hand import NEUTRAL
 from engine.bundle import open_bundle
@@ -31,6 +32,7 @@ from training.tracking import digest, read_video, track_once, track_video
 
 LEAD_SECONDS = 0.2  # for the tracker to lock on
 TRACKED_FPS = 15
+DRAWING_CODE = ("body/*.py", "picture/*.py", "generator.py", "encoder.py")
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,11 @@ class Studio:
         bundle = open_bundle("signer", signer)
         self._generator = GuidedGenerator(bundle, OnnxRuntime())
         self._keypoints = Keypoints(self._generator.guide.proxy)
-        self._digest = "".join(digest(bundle.file(name)) for name in bundle.manifest["files"])
+        # A cached picture is stale once the signer, or the code that draws it, has changed.
+        code = sorted(
+            path for part in DRAWING_CODE for path in Path(engine.__file__).parent.glob(part)
+        )
+        self._digest = "".join(map(digest, [*map(bundle.file, bundle.manifest["files"]), *code]))
 
     def joints(self, take: Take) -> Track:
         return as_track(as_pose(self._keypoints, take.poses))

@@ -40,6 +40,7 @@ def draw_pose(motion: np.ndarray, skeleton: Skeleton, random: np.random.Generato
                 place = meeting * (1 - 2 * side, 1, 1) + random.normal((0.1, 0, 0), 0.12)
             _draw_arm(pose, side, place, skeleton, random)
     pose[layout.FRONT] = random.choice((-1, 1))
+    pose[layout.JOIN] *= kind in ("signed", "mirrored")
     if random.random() < 0.6:
         _draw_face(pose, random)
     return pose
