@@ -24,7 +24,7 @@ from engine.notation.planner import Planner
 from engine.performer import perform
 from engine.runtimes.base import Runtime
 from engine.runtimes.onnx import OnnxRuntime
-from engine.runtimes.tensorrt import TensorRtRuntime, unavailable
+from engine.runtimes.tensorrt import TensorRtRuntime, installed_backend, unavailable
 from engine.runtimes.torch import TorchRuntime
 from engine.scheduler import AT_REST
 from exporters.plans import add_plans
@@ -105,14 +105,16 @@ def benchmark(
     signer: SignerOption = None,
     repeats: int = 30,
 ) -> None:
-    words = Lexicon(open_bundle("lexicon", lexicon))
+    # What can be wrong is found before the long steps.
+    words, credits = Lexicon(open_bundle("lexicon", lexicon)), About.read(about).manifest()
+    installed_backend()
     report: dict[str, Any] = {
         "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None
     }
     if character:
         synthesise(character, words.all_motion(), output / "dataset", frames, size=size)
         signer = str(output / "signer")
-        budget, credits = Budget(minutes=minutes), About.read(about).manifest()
+        budget = Budget(minutes=minutes)
         report["psnr"] = build_signer(output / "dataset", Path(signer), budget, credits)
     for bundle in (words.bundle, open_bundle("signer", signer)):
         add_plans(bundle, output / "plans" / bundle.manifest["kind"])

@@ -22,7 +22,7 @@ def say(
     glosses: str,
     url: str = client.DEFAULT_URL,
     channel: str = "main",
-    lexicon: Annotated[str | None, typer.Option(help="For a channel that is new.")] = None,
+    lexicon: Annotated[str | None, typer.Option(help="With a --channel that is new.")] = None,
     speed: float = 1.0,
     on_unknown: Literal["error", "spell", "skip"] = "error",
     interrupt: Annotated[bool, typer.Option("--interrupt")] = False,

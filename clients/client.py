@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from websockets.asyncio.client import connect
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from clients.messages import REPLIES, Ended, Error, Reply, Sign
 
@@ -39,7 +40,9 @@ async def say(
     request = Sign(id=uuid.uuid4().hex, glosses=glosses, **options)
     try:
         async with connect(channel_url(url, channel, lexicon=lexicon), proxy=None) as socket:
-            await socket.send(request.model_dump_json())
+            # A server that refuses the channel says why and closes, perhaps before this is sent.
+            with suppress(ConnectionClosed):
+                await socket.send(request.model_dump_json())
             while True:
                 reply = REPLIES.validate_json(await socket.recv())
                 if isinstance(reply, Error):

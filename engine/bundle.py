@@ -90,7 +90,7 @@ def check_replaceable(kind: Kind, folder: Path) -> None:
         return
     if not (folder / MANIFEST).is_file():
         raise GlosscastError(f"{folder} exists and is not a {kind}; choose another folder")
-    own = {MANIFEST, *open_bundle(kind, folder).manifest["files"]}
+    own = {MANIFEST, *open_bundle(kind, folder).manifest.get("files", ())}
     if others := sorted(path.name for path in folder.iterdir() if path.name not in own):
         raise GlosscastError(f"rebuilding {folder} would delete {', '.join(others)}; move them")
 

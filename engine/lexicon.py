@@ -9,8 +9,16 @@ from typing import Any
 import numpy as np
 
 from engine.bundle import Bundle
-from engine.errors import UnknownGlossError
-from engine.notation.names import gloss_of, key_of, lacks_only_accents, unaccented, without_sense
+from engine.errors import GlosscastError, UnknownGlossError
+from engine.notation.names import (
+    gloss_of,
+    key_of,
+    lacks_only_accents,
+    synonyms_in,
+    unaccented,
+    without_sense,
+)
+from engine.pose import POSE_SIZE
 
 SUGGESTIONS = 5
 
@@ -51,7 +59,13 @@ def _load_entries(bundle: Bundle, group: str) -> list[Entry]:
     if not records:
         return []
     motion = bundle.arrays(group)["motion"].astype(np.float32)
-    spans = pairwise(np.cumsum([0] + [record.pop("frames") for record in records]))
+    starts = np.cumsum([0] + [record.pop("frames") for record in records])
+    if motion.shape != (starts[-1], POSE_SIZE):
+        # Every later sign would get another's motion.
+        raise GlosscastError(
+            f"the {group} in {bundle.folder}'s manifest do not match its motion; rebuild it"
+        )
+    spans = pairwise(starts)
     return [
         Entry(motion=motion[a:b], **record) for record, (a, b) in zip(records, spans, strict=True)
     ]
@@ -60,10 +74,16 @@ def _load_entries(bundle: Bundle, group: str) -> list[Entry]:
 class Lexicon:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.name = bundle, bundle.name
-        self.entries = _load_entries(bundle, "entries")
-        self.alphabet = {letter.gloss: letter for letter in _load_entries(bundle, "alphabet")}
-        self.pointing = {key_of(word): sign for word, sign in bundle.manifest["pointing"].items()}
-        # In order of precedence: a gloss, a synonym, and either without its sense or number.
+        try:
+            self.entries = _load_entries(bundle, "entries")
+            self.alphabet = {letter.gloss: letter for letter in _load_entries(bundle, "alphabet")}
+            self.pointing = {
+                key_of(word): sign for word, sign in bundle.manifest["pointing"].items()
+            }
+            self._other_words = set(map(key_of, bundle.manifest["other_words"]))
+        except (KeyError, TypeError) as error:
+            raise GlosscastError(f"{bundle.folder}'s manifest is damaged: {error!r}") from error
+        # In order of precedence: a gloss, a synonym, and either without its sense.
         self._names: list[dict[str, list[tuple[str, Entry]]]] = [
             defaultdict(list) for _ in range(3)
         ]
@@ -72,7 +92,7 @@ class Lexicon:
             keys = [key_of(name) for name in (entry.gloss, *entry.aliases)]
             for order, key in enumerate(keys):
                 self._names[min(order, 1)][unaccented(key)].append((key, entry))
-                stem = without_sense(key).rstrip("0123456789").rstrip()
+                stem = without_sense(key)
                 self._names[2][unaccented(stem)].append((stem, entry))
             if not entry.sensitive:
                 for key in {*keys, *map(without_sense, keys), *map(key_of, entry.keywords)}:
@@ -90,14 +110,16 @@ class Lexicon:
 
     def matches(self, name: str) -> list[Entry]:
         """What the name could mean. More than one is ambiguous."""
-        first, comma, others = name.strip(" ,").partition(",")
-        if comma and "(" not in first:
-            return [entry for entry in self.matches(first) if entry in self.matches(others)]
+        names = synonyms_in(name)
+        if len(names) > 1:
+            first, *others = map(self.matches, names)
+            return [entry for entry in first if all(entry in other for other in others)]
         key = key_of(name)
         if key.endswith(" 1") and unaccented(key) not in self._names[0]:
             key = key.removesuffix(" 1")
-        candidates = [names.get(unaccented(key), []) for names in self._names]
-        for fits in (str.__eq__, lacks_only_accents):
+        candidates = [level.get(unaccented(key), []) for level in self._names]
+        # OU is a word of its own, and must not be taken for OÙ.
+        for fits in [str.__eq__] + [lacks_only_accents] * (key not in self._other_words):
             for named in candidates:
                 if found := [entry for own, entry in named if fits(key, own)]:
                     return list(dict.fromkeys(found))

@@ -10,7 +10,7 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from engine.bundle import Bundle, writing_bundle
 from engine.errors import GlosscastError
-from engine.runtimes.tensorrt import import_backend, installed_backend, logger
+from engine.runtimes.tensorrt import import_backend, installed_backend, logger, unavailable
 
 USUAL_BATCH, LARGEST_BATCH = 3, 48
 
@@ -44,6 +44,8 @@ def build_plan(trt: Any, model: bytes, inputs: dict[str, list[int]]) -> bytes:
 def add_plans(bundle: Bundle, folder: Path, backend: str | None = None) -> None:
     """Writes a whole copy of the bundle, with a plan beside each graph."""
     backend = installed_backend(backend)
+    if backend == "tensorrt" and (reason := unavailable()):
+        raise GlosscastError(f"tensorrt needs a GPU to build, unlike tensorrt-rtx: {reason}")
     trt = import_backend(backend)
     plans = {"backend": backend, "version": trt.__version__, "largest_batch": LARGEST_BATCH}
     with writing_bundle(

@@ -29,7 +29,7 @@ class GlossSocket:
 
     def __init__(self, socket: WebSocket, channel: Channel) -> None:
         self._socket, self._channel = socket, channel
-        self._pending: dict[Id, Request] = {}
+        self._pending: dict[Id, tuple[Request, asyncio.Task[None]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._watching = False
 
@@ -59,8 +59,11 @@ class GlossSocket:
                 await self._refuse(error, command.id)
         elif isinstance(command, Cancel):
             # A request that has just ended has had its one answer.
-            if request := self._pending.get(command.id):
+            if command.id in self._pending:
+                request, following = self._pending[command.id]
                 request.cancel()
+                # So that the next message can use the id again.
+                await following
         elif not self._watching:
             self._watching = True
             self._start(self._watch())
@@ -75,7 +78,6 @@ class GlossSocket:
         if len(self._pending) >= MOST_PENDING and not command.interrupt:
             raise LimitError(f"a connection can have {MOST_PENDING} requests pending")
         request = await self._channel.sign(**command.model_dump(exclude={"type", "id"}))
-        self._pending[command.id] = request
         plan = [
             Planned.model_validate(
                 {"gloss": item.gloss, "as": item.how, "markers": sorted(item.markers) or None}
@@ -83,7 +85,7 @@ class GlossSocket:
             for item in request.plan.items
         ]
         await self._send(Accepted(id=command.id, plan=plan))
-        self._start(self._follow(command.id, request))
+        self._pending[command.id] = request, self._start(self._follow(command.id, request))
 
     async def _follow(self, request_id: Id, request: Request) -> None:
         async for event, time in request.events():
@@ -114,10 +116,11 @@ class GlossSocket:
                     messages.Status(gloss=status.gloss or "", degraded=status.degraded)
                 )
 
-    def _start(self, work: Coroutine[None, None, None]) -> None:
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _send(self, reply: Reply) -> None:
         # Commands that arrived before the client left must still be carried out.

@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 from engine.bundle import ABOUT
 from engine.errors import GlosscastError
@@ -18,6 +19,7 @@ class About:
     # The rest is for lexicons. Keys are clips' labels.
     sensitive: list[str] = field(default_factory=list)
     one_handed: list[str] = field(default_factory=list)  # whatever the tracker makes of them
+    other_words: list[str] = field(default_factory=list)  # not entries with an accent left off
     rename: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, list[str]] = field(default_factory=dict)
     keywords: dict[str, str] = field(default_factory=dict)
@@ -33,7 +35,7 @@ class About:
         if path is None:
             return cls()
         try:
-            values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            values = tomllib.loads(normalize("NFC", path.read_text(encoding="utf-8-sig")))
         except ValueError as error:
             raise GlosscastError(f"{path} is not TOML in UTF-8: {error}") from error
         names = [spec.name for spec in fields(cls)]

@@ -48,6 +48,7 @@ PLACE, ROTATION, FINGERS, FOCUS, SPINE, HEAD, GAZE = (
 )
 FOREARM_POINTS = 3
 LONGEST_JOIN = 0.25  # shoulder widths
+HIGHEST_REACH = 0.76  # above the eyes
 EYE_RANGE = 0.45  # radians
 
 
@@ -74,6 +75,7 @@ def _solve(skeleton: Skeleton, pose: np.ndarray, body: Body) -> None:
         pull = clamp(pose[side * ARM_SIZE + TOUCH], 0.0, 1.0)
         _pose_arm(skeleton, pose, side, shifts, body)
         _clear_body(skeleton, pose, side, pull, shifts, body)
+        _keep_in_view(skeleton, pose, side, shifts, body)
     _part_hands(skeleton, pose, shifts, body)
     join = clamp(pose[JOIN], 0.0, 1.0)
     for _ in range(2 if join > 0.01 else 0):
@@ -99,6 +101,20 @@ def _clear_body(
         shifts[side, 2] += step
         pull = 0.0
         _pose_arm(skeleton, pose, side, shifts, body)
+
+
+@kernel
+def _keep_in_view(
+    skeleton: Skeleton, pose: np.ndarray, side: int, shifts: np.ndarray, body: Body
+) -> None:
+    excess = 0.0
+    for point in body.hands[side]:
+        seen = _at_depth(skeleton.viewer, point, skeleton.chest[2])
+        excess = max(excess, seen[1] - skeleton.joints[EYES, 1] - HIGHEST_REACH * skeleton.width)
+    if excess > 0:
+        shifts[side, 1] -= excess
+        _pose_arm(skeleton, pose, side, shifts, body)
+        _clear_body(skeleton, pose, side, 0.0, shifts, body)
 
 
 @kernel

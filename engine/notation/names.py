@@ -6,7 +6,8 @@ import unicodedata
 _LOOKALIKES = str.maketrans(
     {"œ": "oe", "æ": "ae", **dict.fromkeys("’‘ʼ`", "'"), **dict.fromkeys("“”„«»", '"')}  # noqa: RUF001
 )
-_SEPARATORS = re.compile(r"[\0-\x1f\s_\-.,;:!?\"]+")
+# Between or before digits, a point, comma or minus is part of a number.
+_SEPARATORS = re.compile(r"(?:[\0-\x1f\s_;:!?\"]|(?<!\d)[.,]|[.,](?!\d)|(?<=.)-|-(?!\d))+")
 
 
 def tidy(text: str) -> str:
@@ -20,6 +21,11 @@ def key_of(name: str) -> str:
     """`Thank_you!` and `THANK-YOU` have one key, and so have `PAST_2` and `past2`."""
     spaced = re.sub(r"(?<=[^\W\d_])(?=\d+$)|(?=\()", " ", tidy(name.casefold()).casefold())
     return _SEPARATORS.sub(" ", spaced).strip(" '")
+
+
+def synonyms_in(label: str) -> list[str]:
+    """`mine, my` has two; `1,000` and `ring (gold, silver)` have one."""
+    return [name for name in re.split(r"(?:(?<!\d),|,(?!\d))(?![^(]*\))", label) if key_of(name)]
 
 
 def unaccented(text: str) -> str:

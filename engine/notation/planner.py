@@ -103,7 +103,10 @@ class Planner:
 def _as_request(item: str | GlossRequest | Mapping[str, Any]) -> GlossRequest:
     if isinstance(item, GlossRequest):
         return item
-    return GlossRequest(item) if isinstance(item, str) else GlossRequest(**item)
+    try:
+        return GlossRequest(item) if isinstance(item, str) else GlossRequest(**item)
+    except TypeError as error:
+        raise GlosscastError(f"{item!r} is neither a gloss nor an object with one") from error
 
 
 def _check_size(what: str, count: int, most: int) -> None:

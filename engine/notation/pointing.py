@@ -64,7 +64,7 @@ def point(person: str, place: str | None, places: Places, left_handed: bool) -> 
     else:
         # Dead ahead, the finger would hide behind its own tip.
         direction = np.array([0.12, 0.3, 1] if person == "2P" else DIRECTIONS["right"])
-        if place and person != "2P":
+        if place:
             direction = np.array(places.direction(place)) * (-1 if left_handed else 1, 1, 1)
         direction /= np.linalg.norm(direction)
         frame = axes(direction, np.array([0.5 * direction[2], -1, 0.4 * direction[1]]))

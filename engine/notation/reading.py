@@ -16,15 +16,16 @@ MOST_REPEATS = 8
 DOUBLE_LETTER_SLIDE = 0.16  # shoulder widths
 
 _SPELLED = re.compile(r"(?:ns-)?(?:fs[-_:]|#)(.+)|((?:[^\W\d_]-)+[^\W\d_])", re.IGNORECASE)
-_REPEATED = re.compile(r"(.+?)(\++|[-_]PLUSPLUS)", re.IGNORECASE)
-_HANDS = re.compile(r"\(([12])h\)(.+)", re.IGNORECASE)
+_AFFIXES = re.compile(r"(?:\(([12])h\))?(.*?)((?:\+|[-_]PLUSPLUS)*)", re.IGNORECASE | re.DOTALL)
 _UNSUPPORTED = {
-    "a classifier": r"(^|[:)\s])([A-Z]{0,2}CL[:\"]|CL-|DS:)",
+    "a classifier": r"(^|[:)\s])([A-Z]{0,2}CL[:\"]|CL[-_]|DS:)",
     "a described gesture": r"\".*\"|^(part|g):|^\$",
     "a kind of pointing that is not generated": r"^(IX|POSS|SELF)([-_:]|$)",
     "a name sign": r"^ns-",
     "a change of handshape or hands": r"^\(.*\).|^alt\.",
-    "a sign moved to a place": r":|^loc-",
+    "a sign moved to a place": r":|^loc-|-arc$",
+    "a blend of two signs": r"\^",
+    "a sign with an affix": r"\+(NEG|AGENT)$",
     "an annotation": r"^__.*__$",
 }
 
@@ -47,46 +48,61 @@ class Reader:
     left_handed: bool
 
     def is_name(self, text: str) -> bool:
-        """Whether several words are one gloss."""
-        return not re.search('[":]', text) and bool(self.lexicon.matches(text.rstrip("+")))
+        """Whether several words are one gloss. A number on its own is never a variant's."""
+        name = _affixed(text)[1].rpartition("/")[2]
+        return (
+            " " in name and not re.search(r'[":]| \d+$', name) and bool(self.lexicon.matches(name))
+        )
 
     def read(self, text: str) -> Reading | None:
         """None for a plain word that the lexicon lacks."""
         text = tidy(text).strip().lstrip("¿¡*").rstrip(" .,;!?*")
+        if reading := self._named(text):
+            return reading
+        hands, name, pluses = _affixed(text)
+        reading = self._named(name) or self._written(name, text)
+        if not reading:
+            return None
+        if hands and _hands_used(reading.motions[0]) != int(hands):
+            raise UnsupportedNotationError(
+                f"{text} needs a form of {reading.gloss} that the lexicon lacks"
+            )
+        repeats = pluses.count("+") + pluses.upper().count("PLUS")
+        if repeats > MOST_REPEATS:
+            raise LimitError(f"{reading.gloss} can be repeated {MOST_REPEATS} times, not {repeats}")
+        return Reading(reading.gloss + "+" * repeats, reading.how, reading.motions * (1 + repeats))
+
+    def _named(self, text: str) -> Reading | None:
+        """An entry, or pointing."""
         if not re.search('[":]', text):
             if entry := self.lexicon.find(text):
                 return Reading(entry.gloss, "sign", [entry.motion])
             text = self.lexicon.pointing.get(key_of(text), text)
-        if match := POINTING.fullmatch(text):
-            person, place = (match[1] or "3P").upper(), match[2] and match[2].lower()
-            gloss = f"IX-{person.lower()}" + (f":{place}" if place else "")
-            return Reading(gloss, "sign", [point(person, place, self.places, self.left_handed)])
-        if (match := _REPEATED.fullmatch(text)) and (base := self.read(match[1])):
-            repeats = match[2].count("+") or 2
-            if repeats > MOST_REPEATS:
-                raise LimitError(
-                    f"{base.gloss} can be repeated {MOST_REPEATS} times, not {repeats}"
-                )
-            return Reading(base.gloss + "+" * repeats, base.how, base.motions * (1 + repeats))
-        if (match := _HANDS.fullmatch(text)) and (base := self.read(match[2])):
-            if _hands_used(base.motions[0]) == int(match[1]):
-                return base
-        elif match:
+        if not (match := POINTING.fullmatch(text)):
             return None
-        spelled = _SPELLED.fullmatch(text)
+        person, place = (match[1] or "3P").upper(), match[2] and match[2].lower()
+        if place and person in ("1P", "2P"):
+            return None
+        gloss = f"IX-{person.lower()}" + (f":{place}" if place else "")
+        return Reading(gloss, "sign", [point(person, place, self.places, self.left_handed)])
+
+    def _written(self, name: str, whole: str) -> Reading | None:
+        """Spelling, compounds and alternatives, unless it is notation that cannot be performed."""
+        spelled = _SPELLED.fullmatch(name)
+        word = spelled[1] or spelled[2] if spelled else name
         for kind, pattern in _UNSUPPORTED.items():
-            if re.search(pattern, text, re.IGNORECASE) and not (spelled and '"' not in text):
-                raise UnsupportedNotationError(f"{text} is {kind}, which cannot be performed")
-        if "+" in text.strip("+"):
-            return self._compound(text)
+            if re.search(pattern, word, re.IGNORECASE) and not (spelled and word.isalpha()):
+                raise UnsupportedNotationError(f"{whole} is {kind}, which cannot be performed")
+        if "+" in name:
+            return self._compound(name)
         if spelled:
-            return self.spell(spelled[1] or spelled[2])
-        return self._either(text) if "/" in text else None
+            return self.spell(re.sub(r"_\d+$", "", word))
+        return self._either(name) if "/" in name else None
 
     def spell_word(self, gloss: str) -> Reading:
         """Spells the word that a gloss stands for, without its repeats, number or other names."""
-        word = re.sub(r"^\([12]h\)|(_\d+)?(\++|-PLUSPLUS)?(/.*)?$", "", tidy(gloss).strip())
-        return self.spell(word.replace("+", ""))
+        name = _affixed(tidy(gloss).strip())[1]
+        return self.spell(re.sub(r"(_\d+)?(/.*)?$|\+| ?\(.*\)", "", name))
 
     def spell(self, word: str) -> Reading:
         alphabet = self.lexicon.alphabet
@@ -111,7 +127,11 @@ class Reader:
         return Reading("".join(letters), "spell", motions)
 
     def _compound(self, text: str) -> Reading | None:
-        parts = [self.read(part) for part in text.split("+") if part]
+        if "++" in text:
+            raise UnsupportedNotationError(
+                f"{text} repeats part of a compound; write the parts apart"
+            )
+        parts = [self._named(part) or self._written(part, text) for part in text.split("+")]
         known = [part for part in parts if part]
         if len(known) < len(parts):
             return None
@@ -121,11 +141,19 @@ class Reader:
         )
 
     def _either(self, text: str) -> Reading | None:
-        """`FIND/FIND-OUT` gives one sign several names."""
-        known = {reading.gloss: reading for reading in map(self.read, text.split("/")) if reading}
-        if len(known) > 1:
-            raise AmbiguousGlossError(f"{text} names several signs", list(known))
-        return next(iter(known.values()), None)
+        """`FIND/FIND-OUT` gives one sign several names. Only the first is sure to mean it."""
+        readings = [self._named(name) for name in text.split("/")]
+        known = list(dict.fromkeys(reading.gloss for reading in readings if reading))
+        if readings[0] and len(known) > 1:
+            raise AmbiguousGlossError(f"{text} names several signs", known)
+        return readings[0]
+
+
+def _affixed(text: str) -> tuple[str, ...]:
+    """The number of hands, the name, and the marks of repetition."""
+    match = _AFFIXES.fullmatch(text)
+    assert match
+    return match.groups("")
 
 
 def _hands_used(motion: np.ndarray) -> int:

@@ -16,9 +16,9 @@ _TOKEN = re.compile(
     | (?P<pause> [,;:.!?。、] )
     | (?P<word> (?:
         [^\s\[\]",;:.!?。、(]
-        | \( [^()]* \) | \(                  # a sense, which may have spaces
-        | (?<=\w) : (?=\S) | (?<=alt) \.     # notation, not punctuation
-        | (?<=\d) \. (?=\d)
+        | (?: [ ] (?= \( (?![12]h\)) [^()]* \) (?!\w) ) )? \( [^()]* \) | \(    # a sense
+        | (?<=[\w+)"]) : (?=\S) | (?<=CL) : [ ]+ | (?<=alt) \.    # notation, not punctuation
+        | (?<=\d) [.,] (?=\d)
         | (?<=[\w-]) " [^"]* "               # a classifier's or a gesture's description
     )+ )
     | (?P<quoted> " [^"]* " )
@@ -51,7 +51,7 @@ def parse(line: str, is_name: Callable[[str], bool], longest_name: int) -> list[
             requests.append(GlossRequest(" ".join(words[:count]), tuple(markers)))
             del words[:count]
 
-    for kind, text in _tokens(tidy(line)):
+    for kind, text in _tokens(re.sub(r"(?<=\w) \+ (?=\w)", "+", " ".join(tidy(line).split()))):
         if kind == "word":
             words.append(text)
             continue
@@ -76,7 +76,7 @@ def _tokens(line: str) -> list[tuple[str, str]]:
     for match in _TOKEN.finditer(line):
         kind = str(match.lastgroup)
         text = match[kind]
-        if kind == "quoted" and text.islower() and not line.islower():
+        if kind == "quoted" and re.search(r"(?<![\w-])[a-z]", text) and _is_capitals(line):
             # Among capitals, lower case in quotes describes a gesture.
             tokens.append(("word", text))
         elif kind == "quoted":
@@ -84,3 +84,9 @@ def _tokens(line: str) -> list[tuple[str, str]]:
         elif kind != "word" or text.strip("-_'*¿¡"):
             tokens.append((kind, text))
     return tokens
+
+
+def _is_capitals(line: str) -> bool:
+    """Whether the line, outside quotes, has a gloss written in capitals."""
+    outside = re.sub('"[^"]*"', "", line)
+    return bool(re.search("[A-Z]{2}", outside))

@@ -58,6 +58,10 @@ class TensorRtGraph:
     def __init__(self, plan: Any, trt: Any, cuda: Cuda, largest_batch: int) -> None:
         self._plan, self._cuda, self._largest_batch = plan, cuda, largest_batch
         self._context = plan.create_execution_context()
+        if self._context is None:
+            raise GlosscastError(
+                "TensorRT cannot run the plan on this GPU; its reason is printed above"
+            )
         self._stream = cuda.call("cudaStreamCreate")
         self._device: dict[str, int] = {}
         self._output_shapes: dict[str, tuple[int, ...]] = {}

@@ -65,6 +65,13 @@ def test_say(command, address):
     assert "try HELLO" in command("clients", "say", "helo", "--url", address, succeeds=False).stderr
 
 
+def test_say_gives_the_reason_for_a_refused_channel(command, address):
+    result = command(
+        "clients", "say", "MERCI", "--url", address, "--lexicon", "fsl", succeeds=False
+    )
+    assert "use another name" in result.stderr
+
+
 def test_say_without_a_server(command):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from engine import pose as layout
-from engine.body.contact import body_depth, hand_overlap
+from engine.body.contact import body_overlap, hand_overlap
 from engine.body.hand import TRACKED_HAND, bone_frames, hand_points, posed_hand
 from engine.body.skeleton import FOREARM, HAND, MIRROR, UPPER_ARM, arm_bone
 from engine.body.solver import solve
@@ -49,9 +49,8 @@ def test_a_hand_placed_inside_the_chest_lies_on_it(guide):
     pose, skeleton = SIGNS["two hands"][0].copy(), guide.proxy.skeleton
     arms(pose)[0, layout.PLACE] = 0, -0.4, 0
     body = solve(skeleton, pose)
-    assert (
-        -0.03 < max(body_depth(skeleton, body.rotations, body.joints, p) for p in body.hands[0]) < 0
-    )
+    overlap = body_overlap(skeleton, body.rotations, body.joints, body.hands[0])
+    assert -0.015 < overlap < 0.001, "within a finger's thickness"
 
 
 @pytest.mark.parametrize("front", [0, 1])

@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from engine.bundle import BUILT_IN, open_bundle, writing_bundle
+from engine.bundle import BUILT_IN, Bundle, open_bundle, writing_bundle
 from engine.errors import GlosscastError
+from engine.lexicon import Lexicon
 
 
 def write(folder, value, fail=False):
@@ -58,3 +59,11 @@ def test_the_built_in_bundles_are_small_and_credited(ase):
         "1",
         "2",
     }
+
+
+def test_an_entry_cut_from_the_manifest_does_not_shift_the_others(ase):
+    edited = Bundle(
+        ase.bundle.folder, ase.bundle.manifest | {"entries": ase.bundle.manifest["entries"][1:]}
+    )
+    with pytest.raises(GlosscastError, match="do not match its motion"):
+        Lexicon(edited)

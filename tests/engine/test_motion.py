@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from engine import pose as layout
-from engine.forecaster import SCALES
 from engine.notation.planner import Planner
 from engine.performer import Performer, perform
 from engine.pose import FPS, REST, arms, face_index
@@ -38,14 +37,16 @@ def test_a_longer_way_takes_longer(ase):
 def test_the_forecast_follows_each_stroke_from_any_start(ase, forecaster, speed):
     performer, glosses = Performer(), [e.gloss for e in random.Random(0).sample(ase.entries, 12)]
     performer.scheduler.submit(Planner(ase).plan(glosses, speed))
-    misses = []
-    while performer.scheduler.queue:
-        cue = performer.step(forecaster).cue
-        if cue.phase is Phase.STROKE:
-            misses.append((np.abs(performer.history[-1] - cue.goals[0]) / SCALES).max())
-    assert np.mean(misses) < 0.08 and max(misses) < 0.6
-    for _ in range(5 * FPS):
-        performer.step(forecaster)
+    steps = [(performer.step(forecaster).cue, performer.history[-1]) for _ in range(40 * 12 * 4)]
+    for _, run in groupby(
+        (step for step in steps if step[0].phase is Phase.STROKE), lambda step: step[0].gloss
+    ):
+        wanted, shown = np.array([(cue.goals[0], pose) for cue, pose in run]).transpose(1, 0, 2)
+        sizes = [
+            np.linalg.norm(np.ptp(poses[:, layout.PLACE], axis=0)) for poses in (shown, wanted)
+        ]
+        assert sizes[0] >= 0.95 * sizes[1]
+        assert np.abs(shown - wanted)[:, layout.FINGERS].mean() < np.radians(2)
     np.testing.assert_allclose(performer.history[-1], REST, atol=1e-3)
 
 

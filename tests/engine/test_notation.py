@@ -35,6 +35,7 @@ def refusal(lexicon, glosses, **options):
         ("WAIT++ thank you+ GIRL+FRIEND WAIT-PLUSPLUS", "WAIT++ THANK-YOU+ GIRL+FRIEND WAIT++"),
         ("slide (noun) SLIDE(VERB) light", "SLIDE(NOUN) SLIDE(VERB) LIGHT(BULB)"),
         ("FULL FOOD", "FULL FOOD"),
+        ("GIRL + FRIEND (1h)TEDDY BEAR", "GIRL+FRIEND TEDDY-BEAR"),
         ("CAT_1 (1h)CAT FIND/FIND-OUT POSS-1p", "CAT CAT FIND MINE"),
         ("YOU ix-3p:Mary IX-loc:left IX", "IX-2p IX-3p:mary IX-loc:left IX-3p"),
     ],
@@ -56,7 +57,9 @@ def test_accents_may_be_left_off_but_not_changed(fsl):
         shown(fsl, unicodedata.normalize("NFD", "école ecole sœur amie"))
         == "ÉCOLE ÉCOLE SOEUR AMI·E"
     )
-    assert shown(fsl, "où ? ou") == "OÙ OU"
+    assert shown(fsl, "où ?") == "OÙ"
+    assert "OÙ" in refusal(fsl, "CAFÉ OU THÉ").suggestions
+    assert "FERMÉ" in refusal(fsl, "ferme").suggestions
     assert "PÂTE" in refusal(fsl, "pâté").suggestions
 
 
@@ -90,6 +93,13 @@ def test_a_sense_is_never_guessed(ase, on_unknown):
     [
         'SCL:I-L-Y"plane landing"',
         "CL:3",
+        "CL: B",
+        "CL_B",
+        '"I do"',
+        "fs-BILL:i",
+        "GIVE++:i",
+        "IX-1p:mary",
+        "FIND/FIND-OUT^#OUT",
         '5"wow"',
         '"quote"',
         "ns-AMERICA",
@@ -163,3 +173,16 @@ def test_a_doubled_letter_slides(ase):
         for stroke in Planner(ase).plan("#ALLE").items[0].strokes
     ]
     assert x[0] == x[1] == x[3] > x[2] + 0.1
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("WAIT 1 DAY", "WAIT 1<skip> DAY"),
+        ("LIGHT (weight) CAT", "LIGHT (weight)<skip> CAT"),
+        ("HOW-MANY/MANY", "HOW-MANY/MANY<skip>"),
+        ("CAT 1,000 2.5", "CAT 1,000<skip> 2.5<skip>"),
+    ],
+)
+def test_nothing_is_swallowed_by_its_neighbour(ase, line, expected):
+    assert shown(ase, line, on_unknown="skip") == expected

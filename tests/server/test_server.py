@@ -115,6 +115,15 @@ def test_a_bad_message_is_answered_and_the_socket_lives(address, text, expected,
     assert error.items() >= (expected | {"type": "error"}).items() and cause in error["message"]
 
 
+def test_an_id_is_free_as_soon_as_it_is_cancelled(address):
+    with channel(address, "again") as socket:
+        socket.say(type="sign", id="a", glosses="PLEASE")
+        socket.say(type="cancel", id="a")
+        socket.say(type="sign", id="a", glosses="YES")
+        kinds = [message["type"] for message in until_ended(socket, 2) if "gloss" not in message]
+    assert kinds == ["accepted", "cancelled", "accepted", "done"]
+
+
 def test_signing_goes_on_after_its_sender_leaves(address):
     with channel(address, "left") as watcher:
         watcher.say(type="watch")

@@ -62,6 +62,7 @@ def test_an_index_as_people_save_it(tmp_path, text):
     [
         (b"video,word\na.mp4,cat", "needs the columns"),
         (b"file,gloss\na.mp4,mine, my", "row 2, has more cells"),
+        (b'file,gloss\na.mp4,"hello\nb.mp4,bye', "not CSV"),
         (b"file,gloss\na.mp4,", "row 2, needs both"),
         ("file,gloss\na.mp4,été".encode("cp1252"), "UTF-8"),
     ],

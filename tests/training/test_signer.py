@@ -50,7 +50,7 @@ def test_synth_resumes_and_keeps_other_folders(command, made, rig, tmp_path):
 
 def test_drawn_poses_go_beyond_a_one_handed_lexicon(ase, puppet):
     random, motion = np.random.default_rng(0), ase.all_motion()
-    poses = np.array([draw_pose(motion, puppet.skeleton, random) for _ in range(1000)])
+    poses = np.array([draw_pose(motion, puppet.skeleton, random) for _ in range(2000)])
     x, y, _ = arms(poses)[..., layout.PLACE].T
     raised = y > -1.2
     assert (raised[0] & raised[1]).mean() > 0.4 and (raised[1] & ~raised[0]).mean() > 0.05

@@ -9,7 +9,7 @@ from engine.bundle import check_replaceable, writing_bundle
 from engine.errors import GlosscastError, SetupError
 from engine.fitting.motion import Motion, fit_sign
 from engine.lexicon import Entry, store_entries
-from engine.notation.names import gloss_of, key_of
+from engine.notation.names import gloss_of, key_of, synonyms_in
 from training.about import About
 from training.lexicon.alphabet import make_letter
 from training.lexicon.forecasting import train_forecaster
@@ -30,8 +30,8 @@ def build_lexicon(
     """Returns the files that were left out, each with the reason."""
     check_replaceable("lexicon", folder)
     clips, unlisted = find_clips(source)
-    check_about(about, clips)
     letter_clips = find_clips(alphabet)[0] if alphabet else []
+    check_about(about, clips, letter_clips)
     left_out = {
         path.relative_to(source).as_posix(): f"{INDEX} does not list it" for path in unlisted
     }
@@ -72,6 +72,9 @@ def build_lexicon(
         "pointing": about.pointing,
         "left_out": left_out,
     }
+    # The name of a sign that is missing must not be read as a neighbour with more accents.
+    missing = [name for c in clips if c.source["file"] in left_out for name in synonyms_in(c.label)]
+    manifest["other_words"] = about.other_words + missing
     with writing_bundle("lexicon", folder, manifest) as bundle:
         store_entries(bundle, "entries", entries)
         store_entries(bundle, "alphabet", list(letters.values()))

@@ -7,26 +7,22 @@ import numpy as np
 
 from engine.errors import GlosscastError
 from engine.lexicon import Entry
-from engine.notation.names import gloss_of, key_of
+from engine.notation.names import gloss_of, synonyms_in
 from engine.notation.pointing import POINTING
 from engine.pose import RELAXED_FINGERS
 from training.about import About
 from training.lexicon.sources import Clip
 
 
-def check_about(about: About, clips: list[Clip]) -> None:
+def check_about(about: About, clips: list[Clip], letters: list[Clip]) -> None:
     """A mistyped label would otherwise leave a sensitive sign untagged, or a wrong one in."""
-    labels = {clip.label for clip in clips}
-    for setting in (
-        "sensitive",
-        "rename",
-        "aliases",
-        "keywords",
-        "leave_out",
-        "strokes",
-        "one_handed",
-    ):
-        if unknown := set(getattr(about, setting)) - labels:
+    labels = {clip.label for clip in (*clips, *letters)}
+    settings = ["sensitive", "rename", "aliases", "keywords", "leave_out", "strokes", "one_handed"]
+    settings += ["moving_letters", "letter_shapes"] if letters else []
+    named = {setting: set(getattr(about, setting)) for setting in settings}
+    named["same_sign"] = {label for group in about.same_sign for label in group}
+    for setting, wanted in named.items():
+        if unknown := wanted - labels:
             raise GlosscastError(f"{setting} names {min(unknown)}, which is no clip's label")
     for label, span in about.strokes.items():
         if len(span) != 2 or not 0 <= span[0] < span[1]:
@@ -65,7 +61,7 @@ def name_entries(
 
 def _names(label: str) -> list[str]:
     """`mine, my` has two names, and French `ami·e` stands for `ami` and `amie` too."""
-    names = [name for name in re.split(r",(?![^(]*\))", label) if key_of(name)]
+    names = synonyms_in(label)
     for name in [name for name in names if "·" in name]:
         names += [re.sub(r"·e\b", "", name).replace("·", ""), name.replace("·", "")]
     return list(dict.fromkeys(map(gloss_of, names)))

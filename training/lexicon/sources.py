@@ -4,6 +4,7 @@ import csv
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from engine.errors import GlosscastError, SetupError
 from engine.fitting.track import Track
@@ -35,7 +36,8 @@ def find_clips(folder: Path) -> tuple[list[Clip], list[Path]]:
         clips = _read_index(folder)
     else:
         clips = [
-            Clip(path, path.stem, {"file": path.relative_to(folder).as_posix()}) for path in files
+            Clip(path, normalize("NFC", path.stem), {"file": path.relative_to(folder).as_posix()})
+            for path in files
         ]
     if not clips:
         raise GlosscastError(f"{folder} has no clips ({' '.join(sorted(CLIP_SUFFIXES))})")
@@ -48,7 +50,9 @@ def _read_index(folder: Path) -> list[Clip]:
     try:
         text = index.read_text(encoding="utf-8-sig").lstrip()
         delimiter = csv.Sniffer().sniff(text.partition("\n")[0], ",;\t").delimiter
-        header, *rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        header, *rows = csv.reader(
+            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
     except (UnicodeError, csv.Error) as error:
         raise GlosscastError(
             f"{index} is not CSV in UTF-8, with a header on top: {error}"
@@ -76,7 +80,7 @@ def _read_index(folder: Path) -> list[Clip]:
             continue
         if file not in cells or gloss not in cells:
             raise GlosscastError(f"{index}, row {line}, needs both a {file} and a {gloss}")
-        name, label = cells.pop(file).replace("\\", "/"), cells.pop(gloss)
+        name, label = cells.pop(file).replace("\\", "/"), normalize("NFC", cells.pop(gloss))
         clips[name, label] = Clip(folder / name, label, {"file": name} | cells)
     return list(clips.values())
 

@@ -1,6 +1,7 @@
 """Reads a skinned glTF file into one mesh in its rest pose."""
 
 import io
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,15 @@ class Model:
 def read_gltf(path: Path) -> Model:
     try:
         return _Reader(path).model()
-    except (OSError, ValueError, KeyError, IndexError, AttributeError, TypeError) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        IndexError,
+        AttributeError,
+        TypeError,
+        struct.error,
+    ) as error:
         raise GlosscastError(f"{path} cannot be read as a .glb file: {error}") from error
 
 
