@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from engine.bundle import open_bundle
 from engine.command_line import LexiconOption, SignerOption, new_app, run
 from engine.errors import GlosscastError
 from training.about import About
@@ -42,13 +43,17 @@ def lexicon(
         Path | None, typer.Option(help="A folder with a clip for each letter.")
     ] = None,
     steps: Annotated[int, typer.Option(min=1, help="Of the forecaster's training.")] = 600,
+    forecaster: Annotated[
+        str | None, typer.Option(help="A lexicon to take it from instead.")
+    ] = None,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> None:
     """Make a lexicon from a folder of labelled clips."""
     from training.lexicon.build import build_lexicon
 
-    left_out = build_lexicon(source, output, About.read(about), alphabet, steps, seed, workers)
+    trained = open_bundle("lexicon", forecaster) if forecaster else steps
+    left_out = build_lexicon(source, output, About.read(about), alphabet, trained, seed, workers)
     for file, reason in left_out.items():
         print(f"left out {file}: {reason}", file=sys.stderr)
     print(f"wrote {output}; {len(left_out)} clips were left out")
@@ -65,7 +70,6 @@ def synth(
     workers: Workers = None,
 ) -> None:
     """Render a character in many poses, as training data for a signer."""
-    from engine.bundle import open_bundle
     from engine.lexicon import Lexicon
     from training.synthetic.dataset import synthesise
 
@@ -111,7 +115,6 @@ def evaluate(
     workers: Workers = None,
 ) -> None:
     """Read generated signs back, and name the nearest source clip."""
-    from engine.bundle import open_bundle
     from engine.lexicon import Lexicon
     from training.readback.evaluate import STAGES, Evaluation
 

@@ -6,6 +6,7 @@ import pytest
 from engine.bundle import BUILT_IN, Bundle, open_bundle, writing_bundle
 from engine.errors import GlosscastError
 from engine.lexicon import Lexicon
+from engine.pose import PLACE, REST, arms
 
 
 def write(folder, value, fail=False):
@@ -67,3 +68,8 @@ def test_an_entry_cut_from_the_manifest_does_not_shift_the_others(ase):
     )
     with pytest.raises(GlosscastError, match="do not match its motion"):
         Lexicon(edited)
+
+
+def test_no_sign_of_the_one_handed_lexicon_shows_a_second_hand(ase):
+    moved = np.abs(arms(ase.all_motion() - REST)[..., PLACE]).max(axis=2) > 0.02
+    assert not moved.all(axis=1).any()

@@ -27,15 +27,24 @@ def test_clips_become_named_signs(made):
     ]
 
 
-def test_a_bad_clip_is_named_and_does_not_cost_the_run(command, made, tmp_path):
+def test_a_bad_clip_is_named_and_does_not_cost_the_run(command, made, tmp_path, ase):
     clips = shutil.copytree(made.clips, tmp_path / "clips")
     (clips / "cut short.POSE").write_bytes((clips / "wave.pose").read_bytes()[:500])
     (clips / "._wave.pose").write_bytes(b"\0")
     result = command(
-        "training", "lexicon", clips, "-o", tmp_path / "words", "--steps", 1, "--workers", 1
+        "training",
+        "lexicon",
+        clips,
+        "-o",
+        tmp_path / "words",
+        "--forecaster",
+        "ase",
+        "--workers",
+        1,
     )
     assert "left out cut short.POSE: it cannot be read" in result.stderr
     lexicon = Lexicon(open_bundle("lexicon", tmp_path / "words"))
+    assert lexicon.bundle.arrays("forecaster").keys() == ase.bundle.arrays("forecaster").keys()
     assert len(lexicon.entries) == 3 and list(lexicon.bundle.manifest["left_out"]) == [
         "cut short.POSE"
     ]

@@ -1,11 +1,12 @@
 """From a folder of clips to a lexicon bundle."""
 
+import shutil
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from engine.bundle import check_replaceable, writing_bundle
+from engine.bundle import Bundle, check_replaceable, writing_bundle
 from engine.errors import GlosscastError, SetupError
 from engine.fitting.motion import Motion, fit_sign
 from engine.lexicon import Entry, store_entries
@@ -23,11 +24,14 @@ def build_lexicon(
     folder: Path,
     about: About,
     alphabet: Path | None,
-    steps: int,
+    forecaster: Bundle | int,
     seed: int = 0,
     workers: int | None = None,
 ) -> dict[str, str]:
-    """Returns the files that were left out, each with the reason."""
+    """Returns the files that were left out, each with the reason.
+
+    `forecaster` is a lexicon to take it from, or the steps to train one for.
+    """
     check_replaceable("lexicon", folder)
     clips, unlisted = find_clips(source)
     letter_clips = find_clips(alphabet)[0] if alphabet else []
@@ -66,7 +70,9 @@ def build_lexicon(
         for clip, motion in (fit_all(letter_clips, "letters") if letter_clips else [])
     }
 
-    recipe = {"source": source.resolve().name, "steps": steps, "seed": seed}
+    recipe = {"source": source.resolve().name, "steps": forecaster, "seed": seed}
+    if isinstance(forecaster, Bundle):
+        recipe |= {key: forecaster.manifest["recipe"][key] for key in ("steps", "seed")}
     manifest = about.manifest() | {
         "recipe": recipe,
         "pointing": about.pointing,
@@ -78,7 +84,12 @@ def build_lexicon(
     with writing_bundle("lexicon", folder, manifest) as bundle:
         store_entries(bundle, "entries", entries)
         store_entries(bundle, "alphabet", list(letters.values()))
-        train_forecaster(bundle, [entry.motion for entry in entries], steps, seed)
+        if isinstance(forecaster, Bundle):
+            bundle.manifest["networks"] = forecaster.manifest["networks"]
+            for name in ("forecaster.onnx", "forecaster.safetensors"):
+                shutil.copyfile(forecaster.file(name), bundle.folder / name)
+        else:
+            train_forecaster(bundle, [entry.motion for entry in entries], forecaster, seed)
     return left_out
 
 
