@@ -31,6 +31,8 @@ bench: .venv/developing
 	.ci/loopback $(BIN)/python -m benchmarks.stream
 	$(BIN)/python -m benchmarks.hands
 	$(BIN)/python -m benchmarks.fluency
+	$(BIN)/python -m benchmarks.fluency --lexicon fsl
+	$(BIN)/python -m benchmarks.contact $(DATA)/lsf-jauvert --lexicon fsl
 
 # The commands that made the built-in bundles, their figures and the README's animation.
 ASE := $(DATA)/asl-dpan --about recipes/ase.toml --alphabet $(DATA)/asl-alphabet

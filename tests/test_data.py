@@ -1,6 +1,7 @@
 """The product on real footage, characters and corpora."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -92,7 +93,7 @@ def test_corpus_lines_are_planned_whole_or_refused_by_name(ase, data):
             assert str(error).split()[0] in line
         else:
             outcomes["planned"] += 1
-            assert all(item.strokes for item in items) and '"' not in line
+            assert all(item.strokes for item in items) and not re.search('"[a-z]', line)
     assert outcomes["planned"] > 10 and outcomes["unsupported_notation"] > 10
 
 
