@@ -46,4 +46,8 @@ class Forecaster:
         """(batch, HISTORY, POSE_SIZE), oldest first, to (batch, POSE_SIZE)."""
         goals = np.array([cue.goals for cue in cues], np.float32)
         vectors = np.array([cue_vector(cue) for cue in cues], np.float32)
-        return histories[:, -1] + self._graph.run(network_inputs(histories, goals, vectors))["step"]
+        step = self._graph.run(network_inputs(histories, goals, vectors))["step"]
+        forecast = histories[:, -1] + step
+        # A hurried stroke turns sharply, and the network's smoothing would shrink it.
+        hurry = np.clip([2 * (cue.pace - 1) for cue in cues], 0, 1).astype(np.float32)
+        return forecast + hurry[:, None] * (goals[:, 0] - forecast)

@@ -37,6 +37,7 @@ class Cue:
     progress: float = 1
     next_progress: float = 1
     markers: frozenset[str] = frozenset()
+    pace: float = 1  # frames of the stored stroke that this frame covers
 
 
 AT_REST = Cue(Phase.REST, np.tile(REST, (3, 1)))
@@ -133,9 +134,9 @@ class Scheduler:
         frames = transition_frames(self._pose, poses[0], stroke.speed)
         yield from _approach(Phase.TRANSITION, poses[:3], frames, gloss, markers)
         for i in range(1, len(progress)):
-            yield Cue(
-                Phase.STROKE, poses[i : i + 3], 1, gloss, progress[i - 1], progress[i], markers
-            )
+            before, after = progress[i - 1 : i + 1]
+            pace = (after - before) * (len(stroke.motion) - 1)
+            yield Cue(Phase.STROKE, poses[i : i + 3], 1, gloss, before, after, markers, pace)
 
     def _idle(self, last: np.ndarray, pause: int) -> Iterator[Cue]:
         goals, frames = np.tile(last, (3, 1)), pause + HOLD_FRAMES

@@ -33,7 +33,7 @@ def test_a_longer_way_takes_longer(ase):
     assert transition_frames(REST, start) > transition_frames(ase.find("DADDY").motion[0], start)
 
 
-@pytest.mark.parametrize("speed", [0.25, 1, 2])
+@pytest.mark.parametrize("speed", [0.25, 1, 1.25, 2])
 def test_the_forecast_follows_each_stroke_from_any_start(ase, forecaster, speed):
     performer, glosses = Performer(), [e.gloss for e in random.Random(0).sample(ase.entries, 12)]
     performer.scheduler.submit(Planner(ase).plan(glosses, speed))
@@ -46,7 +46,7 @@ def test_the_forecast_follows_each_stroke_from_any_start(ase, forecaster, speed)
             np.linalg.norm(np.ptp(poses[:, layout.PLACE], axis=0)) for poses in (shown, wanted)
         ]
         assert sizes[0] >= 0.95 * sizes[1]
-        assert np.abs(shown - wanted)[:, layout.FINGERS].mean() < np.radians(2)
+        assert np.abs(shown - wanted)[:, layout.FINGERS].mean() < 0.02
     np.testing.assert_allclose(performer.history[-1], REST, atol=1e-3)
 
 
