@@ -15,7 +15,7 @@ from engine.body.solver import solve
 from engine.bundle import open_bundle
 from engine.command_line import LexiconOption, SignerOption, new_app, run
 from engine.forecaster import Forecaster
-from engine.generator import load_guide
+from engine.generator import load_proxy
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import Performer
@@ -31,7 +31,7 @@ app = new_app()
 class Stage:
     def __init__(self, lexicon: str | None, signer: str | None) -> None:
         self.lexicon = Lexicon(open_bundle("lexicon", lexicon))
-        self.skeleton = load_guide(open_bundle("signer", signer)).proxy.skeleton
+        self.skeleton = load_proxy(open_bundle("signer", signer)).skeleton
         self._forecaster, self._planner = (
             Forecaster(self.lexicon.bundle, OnnxRuntime()),
             Planner(self.lexicon),

@@ -11,13 +11,15 @@ import numpy as np
 
 from benchmarks.pix2pix import Pix2Pix
 from engine.bundle import open_bundle
-from engine.command_line import LexiconOption, SignerOption, new_app, run
+from engine.command_line import LexiconOption, SignerOption, SizeOption, new_app, run
 from engine.encoder import Encoder
 from engine.forecaster import Forecaster
-from engine.generator import GuidedGenerator
+from engine.generator import Generator, load_generator
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import Performer
+from engine.picture.background import load_background
+from engine.picture.camera import read_size
 from engine.pose import FPS, LEFT, RIGHT, arms
 from engine.runtimes.onnx import OnnxGraph, OnnxRuntime
 from exporters.to_onnx import export
@@ -41,7 +43,12 @@ class Stopwatch:
 
 
 @app.command()
-def benchmark(lexicon: LexiconOption = None, signer: SignerOption = None, seed: int = 0) -> None:
+def benchmark(
+    lexicon: LexiconOption = None,
+    signer: SignerOption = None,
+    size: SizeOption = "640x480",
+    seed: int = 0,
+) -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     picture = {"picture": np.random.default_rng(0).random((2, 3, 256, 256), np.float32)}
@@ -52,7 +59,7 @@ def benchmark(lexicon: LexiconOption = None, signer: SignerOption = None, seed: 
     for case in ("as signed", "both hands raised"):
         watch, runtime = Stopwatch(), OnnxRuntime()
         forecaster, performer = Forecaster(words.bundle, runtime), Performer()
-        generator = GuidedGenerator(open_bundle("signer", signer), runtime)
+        generator = load_generator(open_bundle("signer", signer), runtime, read_size(size))
         frame = _frame_maker(performer, forecaster, generator, watch, case != "as signed")
         performer.scheduler.submit(Planner(words).plan(glosses))
         for _ in range(FPS):
@@ -74,13 +81,15 @@ def benchmark(lexicon: LexiconOption = None, signer: SignerOption = None, seed: 
 def _frame_maker(
     performer: Performer,
     forecaster: Forecaster,
-    generator: GuidedGenerator,
+    generator: Generator,
     watch: Stopwatch,
     both: bool,
 ) -> Callable[[], None]:
     forecast = watch.timed("forecast", performer.step)
     draw = watch.timed("guide, networks, compositing", generator.step)
-    encode = watch.timed("colour conversion, H.264", Encoder(*generator.size).encode)
+    encode = watch.timed(
+        "colour conversion, H.264", Encoder(load_background(None, generator.size)).encode
+    )
 
     def frame() -> None:
         moment = forecast(forecaster)

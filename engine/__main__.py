@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from engine.bundle import built_in, open_bundle
-from engine.command_line import LexiconOption, RuntimeOption, SignerOption, new_app, run
+from engine.bundle import built_in, built_in_folder, open_bundle
+from engine.command_line import LexiconOption, RuntimeOption, SignerOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
 from engine.lexicon import Lexicon
 from engine.notation.planner import OnUnknown, Planner
+from engine.picture.camera import read_size
 from engine.runtimes import RuntimeName, open_runtime
 
 app = new_app()
@@ -18,7 +19,9 @@ app = new_app()
 
 @app.command()
 def render(
-    output: Annotated[Path, typer.Option("--output", "-o", help="An .mp4 or a .pose file.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="An .mp4, .webm, .mov or .pose file.")
+    ],
     glosses: Annotated[str | None, typer.Argument()] = None,
     pose: Annotated[Path | None, typer.Option(help="A .pose file to perform instead.")] = None,
     lexicon: LexiconOption = None,
@@ -26,17 +29,22 @@ def render(
     speed: float = 1.0,
     on_unknown: OnUnknown = OnUnknown.ERROR,
     left_handed: Annotated[bool, typer.Option("--left-handed")] = False,
+    size: SizeOption = "640x480",
+    background: Annotated[
+        str | None,
+        typer.Option(help="A colour, a picture, or chroma. Without it .webm and .mov are clear."),
+    ] = None,
     runtime: RuntimeOption = RuntimeName.AUTO,
 ) -> None:
     """Write what a live channel would show to a file."""
-    from engine.files import write_video
+    from engine.files import VIDEO_SUFFIXES, write_video
     from engine.forecaster import Forecaster
-    from engine.generator import GuidedGenerator, load_guide
+    from engine.generator import load_generator, load_proxy
     from engine.performer import perform
     from engine.pose_files import perform_pose_file, write_pose_file
 
-    if output.suffix.lower() not in (".mp4", ".pose"):
-        raise GlosscastError(f"the output must end in .mp4 or .pose, unlike {output}")
+    if output.suffix.lower() not in (suffixes := (*VIDEO_SUFFIXES, ".pose")):
+        raise GlosscastError(f"the output must end in {', '.join(suffixes)}, unlike {output}")
     if (glosses is None) == (pose is None):
         raise GlosscastError("give either glosses or --pose")
     words, looks = open_bundle("lexicon", lexicon), open_bundle("signer", signer)
@@ -51,9 +59,9 @@ def render(
         print(*shown, file=sys.stderr)
         moments = perform(plan, Forecaster(words, engine))
     if output.suffix.lower() == ".pose":
-        write_pose_file(moments, load_guide(looks).proxy, output)
+        write_pose_file(moments, load_proxy(looks, read_size(size)), output)
     else:
-        write_video(moments, GuidedGenerator(looks, engine), output)
+        write_video(moments, load_generator(looks, engine, read_size(size)), output, background)
 
 
 @app.command("list")
@@ -66,7 +74,8 @@ def list_bundles(lexicon: LexiconOption = None) -> None:
         return
     for kind in ("lexicon", "signer"):
         for name in built_in(kind):
-            print(f"{kind:8}{name:10}{open_bundle(kind, name).manifest.get('description', '')}")
+            about = open_bundle(kind, built_in_folder(kind, name)).about
+            print(f"{kind:8}{name:10}{about.get('description', '')}")
 
 
 if __name__ == "__main__":

@@ -63,10 +63,17 @@ def built_in(kind: Kind) -> list[str]:
     return sorted(names, key=lambda name: (name != DEFAULTS[kind], name))
 
 
+def built_in_folder(kind: Kind, name: str) -> Path:
+    return BUILT_IN / f"{kind}s" / name
+
+
 def open_bundle(kind: Kind, name: str | Path | None = None) -> Bundle:
     """A built-in name, a folder, or the default."""
-    name = name or DEFAULTS[kind]
-    folder = BUILT_IN / f"{kind}s" / name if name in built_in(kind) else Path(name)
+    if name and name in built_in(kind) and Path(name, MANIFEST).is_file():
+        raise GlosscastError(f"{name} is built in and a folder here too; write ./{name} for that")
+    is_built_in = not name or name in built_in(kind)
+    folder = built_in_folder(kind, str(name or DEFAULTS[kind])) if is_built_in else Path(name or "")
+    _recover(folder)
     if not (folder / MANIFEST).is_file():
         raise GlosscastError(
             f"{name} is neither a built-in {kind} ({', '.join(built_in(kind))}) "
@@ -86,6 +93,7 @@ def open_bundle(kind: Kind, name: str | Path | None = None) -> Bundle:
 
 def check_replaceable(kind: Kind, folder: Path) -> None:
     """Only an empty folder, or a bundle with nothing else in it, may be written over."""
+    _recover(folder)
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not (folder / MANIFEST).is_file():
@@ -111,9 +119,20 @@ def writing_bundle(kind: Kind, folder: Path, manifest: dict[str, Any]) -> Iterat
         (bundle.folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
         check_replaceable(kind, folder)
         if folder.exists():
-            folder.rename(scratch / "old")
+            shutil.rmtree(_set_aside(folder), ignore_errors=True)
+            folder.rename(_set_aside(folder))
         bundle.folder.rename(folder)
     finally:
-        if (scratch / "old").exists() and not folder.exists():
-            (scratch / "old").rename(folder)
+        _recover(folder)
         shutil.rmtree(scratch)
+    shutil.rmtree(_set_aside(folder), ignore_errors=True)
+
+
+def _set_aside(folder: Path) -> Path:
+    return folder.absolute().parent / f".{folder.name}.replaced"
+
+
+def _recover(folder: Path) -> None:
+    """A process that is killed between the two renames leaves the old bundle set aside."""
+    if not folder.exists() and _set_aside(folder).is_dir():
+        _set_aside(folder).rename(folder)

@@ -69,7 +69,13 @@ class Request:
 
 class Channel:
     def __init__(
-        self, name: str, lexicon: Lexicon, forecaster: Forecaster, signer: str, generator: Generator
+        self,
+        name: str,
+        lexicon: Lexicon,
+        forecaster: Forecaster,
+        signer: str,
+        generator: Generator,
+        background: np.ndarray,
     ) -> None:
         self.name, self.lexicon, self.signer = name, lexicon, signer
         self.forecaster, self.generator = forecaster, generator
@@ -77,7 +83,7 @@ class Channel:
         self.generator_state: object = None
         self.status = Status()
         self._planner, self._planning = Planner(lexicon), asyncio.Lock()
-        self.encoder = Encoder(*generator.size)
+        self.encoder = Encoder(background)
         self._requests: dict[Plan, Request] = {}
         self._frames: Feed[Frame] = Feed(FPS)
         self._packets: Feed[av.Packet] = Feed(FPS, lambda packet: packet.is_keyframe)

@@ -6,15 +6,16 @@ import av
 import numpy as np
 from av.video.frame import PictureType
 
-from engine.picture.colour import BACKGROUND, to_yuv420
+from engine.picture.camera import USUAL_SIZE
+from engine.picture.colour import to_yuv420
 from engine.pose import FPS
 
 TIME_BASE = Fraction(1, FPS)
 KEYFRAME_SECONDS = 2
+USUAL_KILOBITS = 1500  # the most a second at the usual size; larger pictures get more
+BUFFER_SECONDS = 0.4
 _SETTINGS = {
     "crf": 20,
-    "vbv-maxrate": 1500,
-    "vbv-bufsize": 600,
     "keyint": KEYFRAME_SECONDS * FPS,
     "repeat-headers": 1,
     "colorprim": "bt709",
@@ -24,7 +25,11 @@ _SETTINGS = {
 
 
 class Encoder:
-    def __init__(self, width: int, height: int) -> None:
+    def __init__(self, background: np.ndarray) -> None:
+        """The background, from `load_background`, has the frames' size."""
+        self._background, (height, width) = background, background.shape[:2]
+        kilobits = round(USUAL_KILOBITS * max(width * height / np.prod(USUAL_SIZE), 1) ** 0.65)
+        limits = {"vbv-maxrate": kilobits, "vbv-bufsize": round(BUFFER_SECONDS * kilobits)}
         self._codec = av.VideoCodecContext.create("libx264", "w")
         self._codec.width, self._codec.height, self._codec.pix_fmt = width, height, "yuv420p"
         self._codec.time_base, self._codec.framerate = TIME_BASE, Fraction(FPS)
@@ -34,12 +39,14 @@ class Encoder:
             "tune": "zerolatency",
             "profile": "baseline",
             "forced-idr": "1",
-            "x264-params": ":".join(f"{key}={value}" for key, value in _SETTINGS.items()),
+            "x264-params": ":".join(
+                f"{key}={value}" for key, value in (_SETTINGS | limits).items()
+            ),
         }
         self._planes = np.empty((height * 3 // 2, width), np.uint8)
 
     def encode(self, rgba: np.ndarray, number: int, keyframe: bool = False) -> av.Packet:
-        to_yuv420(rgba, BACKGROUND, self._planes)
+        to_yuv420(rgba, self._background, self._planes)
         frame = av.VideoFrame.from_numpy_buffer(self._planes, "yuv420p")
         frame.pts, frame.time_base = number, TIME_BASE
         if keyframe:

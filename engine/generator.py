@@ -7,16 +7,17 @@ import numpy as np
 
 from engine.bundle import Bundle
 from engine.picture import compose
-from engine.picture.guide import CHANNELS, REGION, Canvas, Guide
+from engine.picture.camera import USUAL_SIZE, Size, check_size
+from engine.picture.guide import CHANNELS, Canvas, Guide
 from engine.picture.proxy import Proxy
-from engine.runtimes.base import Runtime
+from engine.picture.surface import Surface
+from engine.runtimes.base import Graph, Runtime
 from engine.scheduler import Cue
 
 
 class Generator(Protocol):
     @property
-    def size(self) -> tuple[int, int]:
-        """Width and height."""
+    def size(self) -> Size: ...
 
     def step(
         self, poses: np.ndarray, cues: Sequence[Cue], states: Sequence[Any]
@@ -27,27 +28,46 @@ class Generator(Protocol):
         """
 
 
-def load_guide(bundle: Bundle) -> Guide:
-    look = bundle.arrays("texture")
-    return Guide(Proxy.from_arrays(bundle.arrays("proxy")), look["texture"], look["light"])
+def load_proxy(bundle: Bundle, size: Size = USUAL_SIZE) -> Proxy:
+    return Proxy.from_arrays(bundle.arrays("proxy")).framed(check_size(size))
+
+
+def nearest_scale(bundle: Bundle, size: Size) -> int:
+    """Of those that the signer was trained at."""
+    return min(bundle.manifest["scales"], key=lambda scale: abs(np.log(scale / min(size))))
+
+
+def load_guide(bundle: Bundle, size: Size = USUAL_SIZE) -> Guide:
+    return Guide(load_proxy(bundle, size), Surface.load(bundle, nearest_scale(bundle, size)))
+
+
+def load_graphs(bundle: Bundle, runtime: Runtime, size: Size) -> list[Graph]:
+    scale = nearest_scale(bundle, size)
+    return [runtime.load(bundle, f"{name}{scale}") for name in ("coarse", "fine")]
+
+
+def load_generator(bundle: Bundle, runtime: Runtime, size: Size = USUAL_SIZE) -> "GuidedGenerator":
+    return GuidedGenerator(load_guide(bundle, size), *load_graphs(bundle, runtime, size))
 
 
 class GuidedGenerator:
     """The default: a guide picture finished by two small networks. It needs no cue or state."""
 
-    def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
-        self.guide = load_guide(bundle)
-        self.size = self.guide.proxy.camera.width, self.guide.proxy.camera.height
-        self._coarse, self._fine = runtime.load(bundle, "coarse"), runtime.load(bundle, "fine")
+    def __init__(self, guide: Guide, coarse: Graph, fine: Graph) -> None:
+        self.guide, self.size, self._coarse, self._fine = (
+            guide,
+            guide.proxy.camera.size,
+            coarse,
+            fine,
+        )
         self._make_room(1)
 
     def _make_room(self, batch: int) -> None:
-        width, height = self.size
         self._canvases = [self.guide.canvas() for _ in range(batch)]
-        self._shrunk = np.zeros(
-            (batch, CHANNELS, height // compose.SHRINK, width // compose.SHRINK), np.float32
-        )
-        self._regions = np.zeros((3 * batch, CHANNELS, REGION, REGION), np.float32)
+        height, width = (side // compose.SHRINK for side in self._canvases[0].pixels.shape[:2])
+        self._shrunk = np.zeros((batch, CHANNELS, height, width), np.float32)
+        side = self.guide.region
+        self._regions = np.zeros((3 * batch, CHANNELS, side, side), np.float32)
 
     def step(
         self, poses: np.ndarray, cues: Sequence[Cue], states: Sequence[Any]

@@ -66,18 +66,20 @@ class Keypoints:
             skeleton.chest + np.outer((0.5, -0.5), (skeleton.width, 0, 0)) - resting
         )
 
-    def of(self, pose: np.ndarray) -> np.ndarray:
-        """(96, 3): body, face, left hand, right hand. Pixels, with z away from the viewer."""
-        skeleton, camera = self.proxy.skeleton, self.proxy.camera
+    def in_space(self, pose: np.ndarray) -> np.ndarray:
+        """(96, 3): body, face, left hand, right hand."""
         body, vertices = self.proxy.pose(pose)
         arm_joints = (bones.UPPER_ARM, bones.FOREARM, bones.HAND)
         arms = body.joints[[bones.arm_bone(side, bone) for bone in arm_joints for side in (1, 0)]]
-        arms[:2] += self._to_shoulders
-        hips = body.joints[bones.HIPS] + np.outer((1, -1), (HIP_SPREAD * skeleton.width, 0, 0))
-        points = camera.project(
-            np.vstack([arms, hips, vertices[self._face, :3], *body.hands[::-1, :21]])
-        )
-        points[:, 2] = (
-            (skeleton.chest[2] - points[:, 2]) * camera.focal / (camera.z - skeleton.chest[2])
-        )
+        turn = body.rotations[bones.HIPS]
+        arms[:2] += self._to_shoulders @ turn.T
+        spread = HIP_SPREAD * self.proxy.skeleton.width * turn[:, 0]
+        hips = body.joints[bones.HIPS] + np.outer((1, -1), spread)
+        return np.vstack([arms, hips, vertices[self._face, :3], *body.hands[::-1, :21]])
+
+    def of(self, pose: np.ndarray) -> np.ndarray:
+        """The same in pixels, with z away from the viewer."""
+        camera, chest = self.proxy.camera, self.proxy.skeleton.chest
+        points = camera.project(self.in_space(pose))
+        points[:, 2] = (chest[2] - points[:, 2]) * camera.focal / (camera.z - chest[2])
         return points

@@ -115,7 +115,9 @@ class Lexicon:
             first, *others = map(self.matches, names)
             return [entry for entry in first if all(entry in other for other in others)]
         key = key_of(name)
-        if key.endswith(" 1") and unaccented(key) not in self._names[0]:
+        if key.endswith(" 1") and not (
+            unaccented(key) in self._names[0] or key in self._other_words
+        ):
             key = key.removesuffix(" 1")
         candidates = [level.get(unaccented(key), []) for level in self._names]
         # OU is a word of its own, and must not be taken for OÙ.

@@ -9,13 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
-from engine.bundle import Bundle, Kind, built_in, open_bundle
+from engine.bundle import Bundle, Kind, built_in, built_in_folder, open_bundle
 from engine.channel import Channel
 from engine.encoder import Encoder
 from engine.errors import GlosscastError, LimitError
 from engine.forecaster import Forecaster
-from engine.generator import Generator, GuidedGenerator
+from engine.generator import Generator, load_generator
 from engine.lexicon import Lexicon
+from engine.picture.background import load_background
+from engine.picture.camera import USUAL_SIZE, Size
 from engine.pose import FPS, REST
 from engine.runtimes import open_runtime
 from engine.scheduler import AT_REST
@@ -36,6 +38,8 @@ class Engine:
         signers: Sequence[str | Path] = (),
         runtime: str = "auto",
         generators: Mapping[str, Generator] | None = None,
+        size: Size = USUAL_SIZE,
+        background: str | Path | None = None,
     ) -> None:
         """Loads every built-in bundle unless some are named. The first of a kind is the default.
 
@@ -48,8 +52,10 @@ class Engine:
         self._forecasters = {bundle.name: Forecaster(bundle, self.runtime) for bundle in bundles}
         self._generators: dict[str, Generator] = dict(generators or {})
         self._generators |= {
-            name: GuidedGenerator(b, self.runtime) for name, b in self.signers.items()
+            name: load_generator(b, self.runtime, size) for name, b in self.signers.items()
         }
+        sizes = {generator.size for generator in self._generators.values()}
+        self._backgrounds = {each: load_background(background, each) for each in sizes}
         self.channels: dict[str, Channel] = {}
         self.frames_drawn, self.frames_skipped, self.seconds_working = 0, 0, 0.0
         self._thread = ThreadPoolExecutor(1, "glosscast-frames")
@@ -104,6 +110,7 @@ class Engine:
                 self._forecasters[lexicon],
                 signer,
                 self._generators[signer],
+                self._backgrounds[self._generators[signer].size],
             )
         channel = self.channels[name]
         if lexicon not in (None, channel.lexicon.name) or signer not in (None, channel.signer):
@@ -128,7 +135,7 @@ class Engine:
         """The first frame compiles the kernels, which no viewer should wait for."""
         for generator in self._generators.values():
             frames, _ = generator.step(REST[None].copy(), [AT_REST], [None])
-            Encoder(*generator.size).encode(frames[0], 0)
+            Encoder(self._backgrounds[generator.size]).encode(frames[0], 0)
 
     async def _run(self) -> None:
         due, skipped = time.monotonic(), 0
@@ -166,7 +173,7 @@ class Engine:
 
 def _open_all(kind: Kind, names: Sequence[str | Path]) -> dict[str, Bundle]:
     bundles: dict[str, Bundle] = {}
-    for name in names or built_in(kind):
+    for name in names or [built_in_folder(kind, name) for name in built_in(kind)]:
         bundle = open_bundle(kind, name)
         if bundles.setdefault(bundle.name, bundle).folder != bundle.folder:
             raise GlosscastError(f"two {kind}s are named {bundle.name}; rename one folder")

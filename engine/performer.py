@@ -57,3 +57,12 @@ def perform(plan: Plan, forecaster: Forecaster) -> Iterator[Moment]:
         moment = performer.step(forecaster)
         resting += moment.cue.phase is Phase.REST and not performer.scheduler.queue
         yield moment
+
+
+def replay(poses: np.ndarray) -> Iterator[Moment]:
+    """Poses from elsewhere, with blinks and breathing added."""
+    expression = Expression()
+    for number, pose in enumerate(poses):
+        progress = number / len(poses), (number + 1) / len(poses)
+        cue = Cue(Phase.STROKE, np.tile(pose, (3, 1)), 1, None, *progress)
+        yield Moment(number, expression.apply(pose, cue.markers, number), cue)

@@ -93,6 +93,8 @@ def _rest() -> np.ndarray:
     arms(pose)[:, PLACE] = -0.6, -1.68, 0.32
     arms(pose)[:, ROTATION] = 1.9, -0.25, -0.35
     arms(pose)[:, FINGERS] = RELAXED_FINGERS
+    # A hanging hand's thumb lies along the fingers.
+    arms(pose)[:, FINGERS.start : FINGERS.start + 2] = 0, 0.3
     arms(pose)[:, SWIVEL] = 0.35
     pose.flags.writeable = False
     return pose

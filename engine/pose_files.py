@@ -12,16 +12,14 @@ from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderD
 from engine import keypoints
 from engine.body.hand import TRACKED_HAND
 from engine.errors import GlosscastError, LimitError
-from engine.expression import Expression
-from engine.files import replacing
 from engine.fitting.motion import fit_motion
 from engine.fitting.series import present
 from engine.fitting.track import FACE_POINTS, Track
 from engine.notation.planner import check_speed
-from engine.performer import Moment
+from engine.performer import Moment, replay
 from engine.picture.proxy import Proxy
 from engine.pose import FACE_NAMES, FPS, mirror, sample
-from engine.scheduler import Cue, Phase
+from engine.replacing import replacing
 
 MOST_MINUTES = 10
 FLATTENING = 1.8  # of hands' z by the tracker
@@ -162,17 +160,5 @@ def perform_pose_file(path: Path, speed: float = 1, left_handed: bool = False) -
         motion = fit_motion(read_pose_file(path)).poses
     except GlosscastError as error:
         raise GlosscastError(f"{path}: {error}") from error
-    poses = sample(
-        mirror(motion) if left_handed else motion, np.arange(0, len(motion) - 0.5, speed)
-    )
-    expression = Expression()
-    for number, pose in enumerate(poses):
-        cue = Cue(
-            Phase.STROKE,
-            np.tile(pose, (3, 1)),
-            1,
-            None,
-            number / len(poses),
-            (number + 1) / len(poses),
-        )
-        yield Moment(number, expression.apply(pose, cue.markers, number), cue)
+    frames = np.arange(0, len(motion) - 0.5, speed)
+    return replay(sample(mirror(motion) if left_handed else motion, frames))

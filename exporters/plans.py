@@ -12,7 +12,7 @@ from engine.bundle import Bundle, writing_bundle
 from engine.errors import GlosscastError
 from engine.runtimes.tensorrt import import_backend, installed_backend, logger, unavailable
 
-USUAL_BATCH, LARGEST_BATCH = 3, 48
+USUAL_BATCH, LARGEST_BATCH = 3, 24
 
 
 def half_precision(graph: Path) -> bytes:
@@ -24,15 +24,18 @@ def half_precision(graph: Path) -> bytes:
     return model.model.SerializeToString()
 
 
-def build_plan(trt: Any, model: bytes, inputs: dict[str, list[int]]) -> bytes:
+def build_plan(trt: Any, model: bytes, description: dict[str, Any]) -> bytes:
     builder = trt.Builder(logger(trt))
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger(trt))
     if not parser.parse(model):
         raise GlosscastError(f"TensorRT cannot read the graph: {parser.get_error(0)}")
     profile = builder.create_optimization_profile()
-    for name, shape in inputs.items():
-        profile.set_shape(name, *([batch, *shape] for batch in (1, USUAL_BATCH, LARGEST_BATCH)))
+    for name, shape in description["inputs"].items():
+        smallest = largest = shape
+        if sides := description.get("sides"):
+            smallest, largest = ([shape[0], side, side] for side in sides)
+        profile.set_shape(name, [1, *smallest], [USUAL_BATCH, *shape], [LARGEST_BATCH, *largest])
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     plan = builder.build_serialized_network(network, config)
@@ -54,5 +57,5 @@ def add_plans(bundle: Bundle, folder: Path, backend: str | None = None) -> None:
         for name in bundle.manifest["files"]:
             shutil.copyfile(bundle.file(name), copy.folder / name)
         for name, network in bundle.manifest["networks"].items():
-            plan = build_plan(trt, half_precision(bundle.file(f"{name}.onnx")), network["inputs"])
+            plan = build_plan(trt, half_precision(bundle.file(f"{name}.onnx")), network)
             (copy.folder / f"{name}.plan").write_bytes(plan)

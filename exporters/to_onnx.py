@@ -23,11 +23,15 @@ def store_network(
     examples: Tensors,
 ) -> None:
     """`examples` are three or more real inputs, on which the graph must agree with PyTorch."""
-    network = network.cpu().eval()
+    network = (
+        network.cpu().half().float().eval() if description.get("half") else network.cpu().eval()
+    )
     shapes = {key: list(value.shape[1:]) for key, value in examples.items()}
     bundle.manifest.setdefault("networks", {})[name] = description | {"inputs": shapes}
-    bundle.save_arrays(name, {key: value.numpy() for key, value in network.state_dict().items()})
-    model = export(network, examples, description["output"])
+    stored = np.float16 if description.get("half") else np.float32
+    weights = network.state_dict()
+    bundle.save_arrays(name, {key: value.numpy().astype(stored) for key, value in weights.items()})
+    model = export(network, examples, description["output"], description.get("sides"))
     graph, reference = OnnxGraph(model), TorchGraph(network, description["output"], "cpu")
     for batch in (1, 3):
         inputs = {key: value[:batch] for key, value in examples.items()}
@@ -38,8 +42,15 @@ def store_network(
     (bundle.folder / f"{name}.onnx").write_bytes(model)
 
 
-def export(network: torch.nn.Module, examples: Tensors, output: str) -> bytes:
-    batch = torch.export.Dim("batch")
+def export(
+    network: torch.nn.Module, examples: Tensors, output: str, sides: list[int] | None = None
+) -> bytes:
+    """With `sides`, height and width can be any multiple of its first number, up to its second."""
+    axes: dict[int, Any] = {0: torch.export.Dim("batch")}
+    if sides:
+        axes |= {
+            axis: sides[0] * torch.export.Dim(name) for axis, name in ((2, "rows"), (3, "columns"))
+        }
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -47,7 +58,7 @@ def export(network: torch.nn.Module, examples: Tensors, output: str) -> bytes:
             tuple(torch.from_numpy(value[:2]) for value in examples.values()),
             input_names=list(examples),
             output_names=[output],
-            dynamic_shapes=[{0: batch} for _ in examples],
+            dynamic_shapes=[axes for _ in examples],
             opset_version=18,
             verbose=False,
         )

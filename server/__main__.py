@@ -7,9 +7,10 @@ import typer
 import uvicorn
 
 from clients.messages import MOST_BYTES
-from engine.command_line import RuntimeOption, new_app, run
+from engine.command_line import BackgroundOption, RuntimeOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
 from engine.live import Engine
+from engine.picture.camera import read_size
 from engine.runtimes import RuntimeName
 from server.access import is_loopback
 from server.app import create_app
@@ -34,6 +35,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
     lexicon: Bundles = None,
     signer: Bundles = None,
+    size: SizeOption = "640x480",
+    background: BackgroundOption = None,
     runtime: RuntimeOption = RuntimeName.AUTO,
 ) -> None:
     """Serve the viewer, the gloss websocket and the video."""
@@ -44,7 +47,9 @@ def serve(
     except OSError as error:
         raise GlosscastError(f"cannot listen on {host} port {port}: {error.strerror}") from error
     with listener:
-        engine = Engine(lexicon or (), signer or (), runtime)
+        engine = Engine(
+            lexicon or (), signer or (), runtime, size=read_size(size), background=background
+        )
         print(
             f"Starting on the {engine.runtime.name} runtime. The first start compiles for a while.",
             flush=True,

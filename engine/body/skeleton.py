@@ -13,6 +13,22 @@ CLAVICLE, UPPER_ARM, UPPER_TWIST, FOREARM, FOREARM_TWIST, WRIST_TWIST, HAND, DIG
 ARM_BONES = 22
 BONES = ARMS + 2 * ARM_BONES
 
+_DIGIT_PARENTS = [
+    HAND if joint == 0 else DIGITS + 3 * digit + joint - 1
+    for digit in range(5)
+    for joint in range(3)
+]
+PARENTS = [HIPS, *range(SKULL + 1), SKULL] + [
+    bone
+    for first in (ARMS, ARMS + ARM_BONES)
+    for bone in (CHEST, *(first + p for p in (*range(HAND), *_DIGIT_PARENTS)))
+]
+LAST_DIGITS = ARMS + DIGITS + 2 + np.add.outer((0, ARM_BONES), 3 * np.arange(5))
+# For each bone. An arm starts at the shoulder.
+_WITHIN_ARM = np.append(np.full(ARMS, -1), np.tile(np.arange(ARM_BONES), 2))
+IN_ARM, IN_HAND = _WITHIN_ARM >= UPPER_ARM, _WITHIN_ARM >= HAND
+IN_HEAD, IN_EYE = (np.isin(np.arange(BONES), range(first, ARMS)) for first in (SKULL, EYES))
+
 MIRROR = np.array([-1.0, 1.0, 1.0])
 SURFACE_CELLS = 96
 SURFACE_CELL = 1 / 28  # shoulder widths
@@ -43,6 +59,7 @@ class Skeleton(NamedTuple):
     width: float  # between the shoulders
     face_unit: np.ndarray  # the width that this face implies, across and down
     surfaces: np.ndarray  # (2, cells, cells) how far forward torso and head reach, around `chest`
+    reach: float = np.inf  # how far to the side a hand stays in the picture
 
 
 def arm_bone(side: int, bone: int) -> int:

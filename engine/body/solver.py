@@ -107,12 +107,15 @@ def _clear_body(
 def _keep_in_view(
     skeleton: Skeleton, pose: np.ndarray, side: int, shifts: np.ndarray, body: Body
 ) -> None:
-    excess = 0.0
-    for point in body.hands[side]:
+    above = left = right = 0.0
+    for point in body.hands[side, :21]:
         seen = _at_depth(skeleton.viewer, point, skeleton.chest[2])
-        excess = max(excess, seen[1] - skeleton.joints[EYES, 1] - HIGHEST_REACH * skeleton.width)
-    if excess > 0:
-        shifts[side, 1] -= excess
+        above = max(above, seen[1] - skeleton.joints[EYES, 1] - HIGHEST_REACH * skeleton.width)
+        left = max(left, seen[0] - skeleton.chest[0] - skeleton.reach)
+        right = max(right, skeleton.chest[0] - seen[0] - skeleton.reach)
+    if above + left + right > 0:
+        shifts[side, 0] += right - left
+        shifts[side, 1] -= above
         _pose_arm(skeleton, pose, side, shifts, body)
         _clear_body(skeleton, pose, side, 0.0, shifts, body)
 

@@ -9,7 +9,7 @@ from engine.fitting.hands import fit_hand
 from engine.fitting.placement import place_arms, trace_arm
 from engine.fitting.repair import Landmarks, repair, sided
 from engine.fitting.series import present, ramp
-from engine.fitting.stroke import WAIST, find_stroke, is_signing
+from engine.fitting.stroke import WAIST, find_stroke, is_signing, stroke_within
 from engine.fitting.track import Track
 from engine.fitting.trunk import face_unit, fit_trunk
 from engine.pose import FPS, REST, arms, sample
@@ -21,6 +21,7 @@ MARGIN_SECONDS = 0.1  # fitted on each side of a stroke, so that smoothing does 
 class Motion:
     poses: np.ndarray  # at the engine's frame rate
     span: tuple[float, float]  # in the clip's seconds
+    seen: dict[int, float]  # for each hand that signs, the share of frames that showed it well
 
 
 def fit_motion(track: Track) -> Motion:
@@ -30,11 +31,14 @@ def fit_motion(track: Track) -> Motion:
 
 
 def fit_sign(
-    track: Track, stroke: tuple[float, float] | None = None, one_handed: bool = False
+    track: Track,
+    stroke: tuple[float, float] | None = None,
+    one_handed: bool = False,
+    within: tuple[float, float] | None = None,
 ) -> Motion:
-    """Finds the stroke, unless it is given."""
+    """Finds the stroke, unless it is given. `within` is where a longer track has the sign."""
     marks = repair(track)
-    stroke = stroke or find_stroke(marks)
+    stroke = stroke or (stroke_within(marks, within) if within else find_stroke(marks))
     if stroke[1] > marks.times[-1] + MARGIN_SECONDS:
         raise GlosscastError(f"its stroke is given to {stroke[1]} s, after the clip has ended")
     found = [present(marks.hands[marks.within(*stroke), side]).sum() for side in range(2)]
@@ -62,4 +66,5 @@ def _fit(whole: Landmarks, span: tuple[float, float], sides: list[int]) -> Motio
     wanted = np.linspace(*span, max(round((span[1] - span[0]) * FPS), 1) + 1)
     # Cubic, since straight lines between a slow camera's frames would jerk at each one.
     frames = np.interp(wanted, marks.times, np.arange(len(poses)))
-    return Motion(sample(poses, frames).astype(np.float32), (float(span[0]), float(span[1])))
+    seen = {arm.side: float(np.mean(arm.fit.trust > 0)) for arm in traced}
+    return Motion(sample(poses, frames).astype(np.float32), (float(span[0]), float(span[1])), seen)

@@ -88,6 +88,22 @@ def find_stroke(marks: Landmarks) -> tuple[float, float]:
     if len(moving):
         start = max(start, times[moving[0]] - HOLD_SECONDS)
         end = min(end, max(times[moving[-1]] + HOLD_SECONDS, start + 2 * SHORTEST_SECONDS))
+    return _lengthened(start, end, times)
+
+
+def stroke_within(marks: Landmarks, span: tuple[float, float]) -> tuple[float, float]:
+    """An annotation is the stroke itself, unless it is loose enough to hold the hands at rest."""
+    inside = marks[marks.within(*span)]
+    if not len(inside.times) and not marks.within(span[0] - 0.1, span[1] + 0.1).any():
+        raise GlosscastError("no person was found at that time")
+    if (inside.wrist_heights.max(axis=1) < WAIST - 0.1).sum() > 1 and len(
+        inside.times
+    ) > FEWEST_FRAMES:
+        return find_stroke(inside)
+    return _lengthened(*span, marks.times)
+
+
+def _lengthened(start: float, end: float, times: np.ndarray) -> tuple[float, float]:
     missing = max(SHORTEST_SECONDS - (end - start), 0) / 2
     return max(start - missing, times[0]), min(end + missing, times[-1])
 

@@ -16,8 +16,16 @@ class UNet(nn.Module):
     lets runtimes keep their own memory layout throughout.
     """
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], stem: int) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        widths: Sequence[int],
+        stem: int,
+        upsampling: str = "nearest",
+    ) -> None:
         super().__init__()
+        self.upsampling = upsampling
         self.stem = nn.Conv2d(inputs, widths[0], stem, 2, stem // 2 - 1)
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in pairwise(widths))
         self.middle = nn.Conv2d(widths[-1], widths[-1], 3, 1, 1)
@@ -36,5 +44,8 @@ class UNet(nn.Module):
             skips.append(down(skips[-1]).relu())
         x = self.middle(skips.pop()).relu()
         for narrow, up in reversed(list(zip(self.narrows, self.ups, strict=True))):
-            x = up(functional.interpolate(narrow(x), scale_factor=2.0) + skips.pop()).relu()
+            x = up(
+                functional.interpolate(narrow(x), scale_factor=2.0, mode=self.upsampling)
+                + skips.pop()
+            ).relu()
         return self.head(x)

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.errors import GlosscastError
 from engine.kernel import kernel
+
+Size = tuple[int, int]  # width and height
+USUAL_SIZE = 640, 480
+SHORTEST_SIDE, LONGEST_SIDE = 96, 1920
+# A portrait picture shows this much more of the body, in widths. The rest is room above the head.
+PORTRAIT_DROP = 0.25
 
 
 class Camera(NamedTuple):
@@ -15,18 +22,51 @@ class Camera(NamedTuple):
     z: float
     focal: float  # pixels
     horizon: float  # the row straight ahead
+    # The signer is turned by these, about the chest, which is how the camera goes round.
+    yaw: float = 0.0
+    pitch: float = 0.0
 
-    def magnified(self, factor: int) -> "Camera":
-        return self._replace(
-            width=self.width * factor,
-            height=self.height * factor,
-            focal=self.focal * factor,
-            horizon=self.horizon * factor,
-        )
+    @property
+    def size(self) -> Size:
+        return self.width, self.height
+
+    @property
+    def scale(self) -> int:
+        """The pixels from above the head to the hips."""
+        return min(self.size)
+
+    def framed(self, width: int, height: int) -> "Camera":
+        factor = min(width, height) / self.scale
+        horizon = (self.horizon - _room_above(*self.size)) * factor + _room_above(width, height)
+        return self._replace(width=width, height=height, focal=self.focal * factor, horizon=horizon)
+
+    def magnified(self, factor: float) -> "Camera":
+        return self.framed(round(self.width * factor), round(self.height * factor))
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixel x, pixel y and world z, for (count, 3 or more) points."""
         return _project(self, points)
+
+
+def read_size(text: str) -> Size:
+    width, _, height = text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x")
+    try:
+        return check_size((int(width), int(height)))
+    except ValueError:
+        raise GlosscastError(f"a size is written like 1280x720, unlike {text}") from None
+
+
+def check_size(size: Size) -> Size:
+    if any(side % 2 or not SHORTEST_SIDE <= side <= LONGEST_SIDE for side in size):
+        raise GlosscastError(
+            f"width and height must be even, from {SHORTEST_SIDE} to {LONGEST_SIDE}, "
+            f"unlike {size[0]}x{size[1]}"
+        )
+    return size
+
+
+def _room_above(width: int, height: int) -> float:
+    return max(height - width * (1 + PORTRAIT_DROP), 0)
 
 
 @kernel

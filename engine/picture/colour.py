@@ -4,24 +4,24 @@ import numpy as np
 
 from engine.kernel import kernel
 
-BACKGROUND = (124, 146, 170)
-
 
 @kernel
-def to_yuv420(rgba: np.ndarray, background: tuple[int, int, int], out: np.ndarray) -> None:
+def to_yuv420(rgba: np.ndarray, background: np.ndarray, out: np.ndarray) -> None:
     """Fills (height * 3 / 2, width) with the three planes, in BT.709 at limited range."""
     height, width = rgba.shape[:2]
     packed, chroma = rgba.reshape(height, 4 * width).view(np.uint32), out[height:].reshape(2, -1)
+    behind = background.reshape(height, 4 * width).view(np.uint32)
     rows = np.empty((2, 3, width), np.int32)
     for pair in range(height // 2):
         for half in range(2):
-            source, luma = packed[2 * pair + half], out[2 * pair + half]
+            y = 2 * pair + half
+            source, back, luma = packed[y], behind[y], out[y]
             red, green, blue = rows[half, 0], rows[half, 1], rows[half, 2]
             for x in range(width):
                 matte = np.int32(source[x] >> 24)
-                r = _over(np.int32(source[x] & 255), background[0], matte)
-                g = _over(np.int32(source[x] >> 8 & 255), background[1], matte)
-                b = _over(np.int32(source[x] >> 16 & 255), background[2], matte)
+                r = _over(np.int32(source[x] & 255), np.int32(back[x] & 255), matte)
+                g = _over(np.int32(source[x] >> 8 & 255), np.int32(back[x] >> 8 & 255), matte)
+                b = _over(np.int32(source[x] >> 16 & 255), np.int32(back[x] >> 16 & 255), matte)
                 red[x], green[x], blue[x] = r, g, b
                 luma[x] = np.int32(11966 * r + 40254 * g + 4064 * b + 1081344) >> 16
         u, v = chroma[0, pair * width // 2 :], chroma[1, pair * width // 2 :]
@@ -32,10 +32,8 @@ def to_yuv420(rgba: np.ndarray, background: tuple[int, int, int], out: np.ndarra
 
 
 @kernel
-def _over(colour: np.int32, background: int, matte: np.int32) -> np.int32:
-    return np.int32(background) + (
-        np.int32((colour - np.int32(background)) * matte * 257 + 32768) >> 16
-    )
+def _over(colour: np.int32, background: np.int32, matte: np.int32) -> np.int32:
+    return background + (np.int32((colour - background) * matte * 257 + 32768) >> 16)
 
 
 @kernel

@@ -7,14 +7,12 @@ occlusion. The fine network sees each region after that, and corrects its colour
 import numpy as np
 
 from engine.kernel import kernel
-from engine.picture.guide import CHANNELS, MATTE, REGION
+from engine.picture.guide import CHANNELS, MATTE
 from engine.picture.raster import HALF, ONE
 
-FEATHER = 12  # pixels over which a region fades in
+FEATHER = 1 / 12  # the share of a region over which it fades in
 # The fine network's corrections scale with the colour plus this, so that black can be lit too.
 BLACK_LIFT = 0.15
-_EDGE = np.minimum(np.arange(REGION), np.arange(REGION)[::-1])
-WINDOW = np.minimum(_EDGE / FEATHER, 1).astype(np.float32)
 SHRINK = 4
 GAIN_BLOCK = 2 * SHRINK  # pixels a side that one position of the coarse network's output covers
 # Unsigned indices spare Numba's check for negative ones.
@@ -47,15 +45,16 @@ def apply_gain(pixels: np.ndarray, box: np.ndarray, gain: np.ndarray) -> None:
 
 
 @kernel
-def _inside(start: int, size: int) -> tuple[np.uint64, np.uint64]:
-    return np.uint64(max(-start, 0)), np.uint64(min(size - start, REGION))
+def _inside(start: int, side: int, size: int) -> tuple[np.uint64, np.uint64]:
+    return np.uint64(max(-start, 0)), np.uint64(min(size - start, side))
 
 
 @kernel
 def cut_region(pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-    """Fills (CHANNELS, REGION, REGION); what lies outside the picture is empty."""
-    rows, columns = _inside(top, pixels.shape[0]), _inside(left, pixels.shape[1])
-    if rows[1] - rows[0] < REGION or columns[1] - columns[0] < REGION:
+    """Fills (CHANNELS, side, side); what lies outside the picture is empty."""
+    side = out.shape[1]
+    rows, columns = _inside(top, side, pixels.shape[0]), _inside(left, side, pixels.shape[1])
+    if rows[1] - rows[0] < side or columns[1] - columns[0] < side:
         out.fill(0)
     for y in range(rows[0], rows[1]):
         row = pixels[top + np.int64(y)]
@@ -66,19 +65,22 @@ def cut_region(pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None
 
 @kernel
 def apply_details(pixels: np.ndarray, regions: np.ndarray, details: np.ndarray) -> None:
-    """`details` is (regions, 16, REGION / 2, REGION / 2). Overlapping regions are averaged."""
+    """`details` is (regions, 16, side / 2, side / 2). Overlapping regions are averaged."""
+    side = 2 * details.shape[2]
+    edges = np.minimum(np.arange(side), np.arange(side)[::-1])
+    window = np.minimum(edges / (FEATHER * side), 1).astype(np.float32)
     cover = np.zeros(pixels.shape[1], np.float32)
     sums = np.zeros((pixels.shape[1], 4), np.float32)
     for y in range(pixels.shape[0]):
         first, end = pixels.shape[1], 0
         for region in range(len(regions)):
             row, left = y - regions[region, 0], regions[region, 1]
-            if 0 <= row < REGION:
-                start, stop = _inside(left, pixels.shape[1])
+            if 0 <= row < side:
+                start, stop = _inside(left, side, pixels.shape[1])
                 first, end = min(first, left + np.int64(start)), max(end, left + np.int64(stop))
                 packed = np.uint64(row)
                 for column in range(start, stop):
-                    at, weight = np.uint64(left + np.int64(column)), WINDOW[packed] * WINDOW[column]
+                    at, weight = np.uint64(left + np.int64(column)), window[packed] * window[column]
                     phase = ((packed & U1) << U1) + (column & U1)
                     cover[at] += weight
                     for i in range(4):
@@ -101,8 +103,8 @@ def apply_details(pixels: np.ndarray, regions: np.ndarray, details: np.ndarray) 
 def to_rgba(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
     """Fills a cleared (height, width, 4) uint8 picture, with straight alpha."""
     top, zero = np.float32(255), np.float32(0)
-    for y in range(np.uint64(box[0]), np.uint64(box[1])):
-        for x in range(np.uint64(box[2]), np.uint64(box[3])):
+    for y in range(np.uint64(box[0]), np.uint64(min(box[1], out.shape[0]))):
+        for x in range(np.uint64(box[2]), np.uint64(min(box[3], out.shape[1]))):
             matte = pixels[y, x, MATTE]
             if matte > np.float32(0.002):
                 scale = top / matte

@@ -8,20 +8,27 @@ from engine.kernel import kernel
 from engine.picture.outline import neighbours_of, smooth_outline
 from engine.picture.proxy import Proxy
 from engine.picture.raster import FAR, ONE, Fragments, rasterise, sample_texture
+from engine.picture.shadow import Shadows
+from engine.picture.surface import Surface, shine
 
-# Colour (3), matte, normal (3) and depth, each multiplied by the matte.
+# Colour (3), matte, the normal's x and y, shadow and depth, each multiplied by the matte.
 CHANNELS = 8
-MATTE = 3
-REGION = 144  # pixels a side, for each hand and the face
+MATTE, NORMAL, SHADOW, DEPTH, UV = 3, 4, 6, 7, 8
+REGION_SHARE = 0.3  # of the picture's scale, for each hand and the face
 # Regions move in steps of the networks' total stride, so that what stands still does not shimmer.
 GRID = 16
-LIGHT_TERMS = 9
+CANVAS_STEP = 32  # the coarse network works down to this share of the picture
+
+
+def region_side(scale: int) -> int:
+    return max(round(REGION_SHARE * scale / GRID), 2) * GRID
 
 
 class Canvas:
     """One frame in the making. Its buffers are reused, and are empty outside `box`."""
 
     def __init__(self, height: int, width: int) -> None:
+        height, width = height + -height % CANVAS_STEP, width + -width % CANVAS_STEP
         self.fragments = Fragments.empty(height, width)
         self.pixels = np.zeros((height, width, CHANNELS), np.float32)
         self.box = np.zeros(4, np.int64)  # top, bottom, left, right, of this frame and the last
@@ -30,28 +37,32 @@ class Canvas:
 
 
 class Guide:
-    def __init__(self, proxy: Proxy, texture: np.ndarray, light: np.ndarray) -> None:
-        self.proxy, self.texture, self.light = proxy, texture, light
-        self.neighbours = neighbours_of(proxy.mesh.points[:, :3], proxy.mesh.triangles)
+    def __init__(self, proxy: Proxy, surface: Surface) -> None:
+        self.proxy, self.surface, self.region = proxy, surface, region_side(proxy.camera.scale)
+        self._neighbours = neighbours_of(proxy.mesh.points[:, :3], proxy.mesh.triangles)
+        self._shadows = Shadows(proxy.mesh, proxy.skeleton, surface.key_light)
 
     def canvas(self) -> Canvas:
         return Canvas(self.proxy.camera.height, self.proxy.camera.width)
 
-    def draw(self, pose: np.ndarray, canvas: Canvas) -> None:
+    def draw(self, pose: np.ndarray, canvas: Canvas) -> np.ndarray:
+        """Returns each vertex's channels, with the light in the colour's place, and then its uv."""
         mesh, skeleton, camera = self.proxy.mesh, self.proxy.skeleton, self.proxy.camera
         body, points = self.proxy.pose(pose)
-        screen = camera.project(points)
+        screen, depth = camera.project(points), canvas.fragments.depth
         top, bottom, left, right = canvas.figure
-        canvas.fragments.depth[top:bottom, left:right] = FAR
-        _move_box(screen, camera.height, camera.width, canvas.figure, canvas.box)
+        depth[top:bottom, left:right] = FAR
+        _move_box(screen, len(depth), depth.shape[1], canvas.figure, canvas.box)
         facing = rasterise(screen, mesh.triangles, False, canvas.fragments)
-        values = _vertex_values(points, mesh.uv, self.light, skeleton.chest[2], skeleton.width)
-        _shade(canvas.fragments, mesh.triangles, values, self.texture, canvas.box, canvas.pixels)
-        depth, tolerance = canvas.fragments.depth, 0.06 * skeleton.width
-        smooth_outline(
-            screen, mesh.triangles, self.neighbours, facing, depth, tolerance, canvas.pixels
-        )
+        shadows = self._shadows.of(points)
+        values = _vertex_values(points, shadows, mesh.uv, skeleton.chest[2], skeleton.width)
+        shine(self.surface.light, points[:, 3:], mesh.skin, shadows, values)
+        texture, pixels = self.surface.texture, canvas.pixels
+        _shade(canvas.fragments, mesh.triangles, values, texture, canvas.box, pixels)
+        tolerance = 0.06 * skeleton.width
+        smooth_outline(screen, mesh.triangles, self._neighbours, facing, depth, tolerance, pixels)
         canvas.regions = self._regions(body)
+        return values
 
     def _regions(self, body: Body) -> np.ndarray:
         skeleton, camera = self.proxy.skeleton, self.proxy.camera
@@ -59,15 +70,10 @@ class Guide:
         face = carried(skeleton, body, SKULL, (skeleton.nose + eyes) / 2)
         hands = body.hands[:, :21]
         centres = camera.project(np.vstack([face, (hands.min(axis=1) + hands.max(axis=1)) / 2]))
-        corners = np.round((centres[:, 1::-1] - REGION / 2) / GRID).astype(np.int64) * GRID
-        limits = camera.height - 2 * GRID, camera.width - 2 * GRID
-        return corners[((corners > 2 * GRID - REGION) & (corners < limits)).all(axis=1)]
-
-
-@kernel
-def light_terms(x: float, y: float, z: float) -> tuple[float, ...]:
-    """Light is a quadratic in the normal. This takes arrays too."""
-    return x * x + y * y + z * z, x, y, z, x * y, x * z, y * z, x * x - y * y, z * z
+        corners = np.round((centres[:, 1::-1] - self.region / 2) / GRID).astype(np.int64) * GRID
+        margin = self.region // 4
+        limits = camera.height - margin, camera.width - margin
+        return corners[((corners > margin - self.region) & (corners < limits)).all(axis=1)]
 
 
 @kernel
@@ -89,21 +95,14 @@ def _move_box(
 
 @kernel
 def _vertex_values(
-    points: np.ndarray, uv: np.ndarray, light: np.ndarray, chest_depth: float, width: float
+    points: np.ndarray, shadows: np.ndarray, uv: np.ndarray, chest_depth: float, width: float
 ) -> np.ndarray:
-    """The guide's channels, with the light in the colour's place, and then the uv."""
-    values = np.empty((len(points), 10), np.float32)
+    values = np.empty((len(points), UV + 2), np.float32)
     for v in range(len(points)):
-        terms = light_terms(points[v, 3], points[v, 4], points[v, 5])
-        for i in range(3):
-            total = np.float32(0)
-            for term in range(LIGHT_TERMS):
-                total += terms[term] * light[term, i]
-            values[v, i] = total / np.float32(255)
-            values[v, 4 + i] = points[v, 3 + i]
-        values[v, MATTE] = 1
-        values[v, 7] = 2 * (points[v, 2] - chest_depth) / width
-        values[v, 8], values[v, 9] = uv[v, 0], uv[v, 1]
+        values[v, MATTE], values[v, SHADOW] = 1, shadows[v]
+        values[v, NORMAL], values[v, NORMAL + 1] = points[v, 3], points[v, 4]
+        values[v, DEPTH] = 2 * (points[v, 2] - chest_depth) / width
+        values[v, UV], values[v, UV + 1] = uv[v, 0], uv[v, 1]
     return values
 
 
@@ -127,11 +126,11 @@ def _shade(
             a, b, c = triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
             s, t = weights[y, x, 0], weights[y, x, 1]
             r = ONE - s - t
-            u = r * values[a, 8] + s * values[b, 8] + t * values[c, 8]
-            v = r * values[a, 9] + s * values[b, 9] + t * values[c, 9]
+            u = r * values[a, UV] + s * values[b, UV] + t * values[c, UV]
+            v = r * values[a, UV + 1] + s * values[b, UV + 1] + t * values[c, UV + 1]
             colour = sample_texture(texture, u, v)
             for i in range(CHANNELS):
                 pixels[y, x, i] = r * values[a, i] + s * values[b, i] + t * values[c, i]
-            pixels[y, x, 0] *= colour[0]
-            pixels[y, x, 1] *= colour[1]
-            pixels[y, x, 2] *= colour[2]
+            pixels[y, x, 0] *= colour[0] * np.float32(1 / 255)
+            pixels[y, x, 1] *= colour[1] * np.float32(1 / 255)
+            pixels[y, x, 2] *= colour[2] * np.float32(1 / 255)

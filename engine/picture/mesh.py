@@ -17,6 +17,7 @@ class Mesh(NamedTuple):
     triangles: np.ndarray  # (triangles, 3) uint32
     bones: np.ndarray  # (vertices, 4) uint8
     weights: np.ndarray  # (vertices, 4) float32, falling
+    skin: np.ndarray  # (vertices,) float32, 1 on skin and 0 on clothes and hair
     shape_starts: np.ndarray  # (53,) uint32, each face shape's rows of the next two
     shape_vertices: np.ndarray  # (rows,) uint32
     shape_offsets: np.ndarray  # (rows, 6) float32
@@ -27,13 +28,28 @@ def deform(mesh: Mesh, skeleton: Skeleton, body: Body, face: np.ndarray) -> np.n
     shifts = body.joints - np.einsum("bij,bj->bi", body.rotations, skeleton.joints)
     matrices = np.concatenate([body.rotations, shifts[..., None]], axis=2, dtype=np.float32)
     out = mesh.points.copy()
-    _shape_face(mesh, np.clip(face, 0, 1, dtype=np.float32), out)
+    shape_face(mesh, np.clip(face, 0, 1, dtype=np.float32), out)
     _skin(mesh.bones, mesh.weights, matrices.reshape(-1, 12), out)
     return out
 
 
+def vertex_areas(positions: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """(vertices, 3): each vertex's share of the surface, as a vector along its normal."""
+    a, b, c = positions[triangles.T]
+    areas = np.zeros_like(positions)
+    np.add.at(areas, triangles, np.cross(b - a, c - a)[:, None] / 6)
+    return areas
+
+
+def vertex_normals(positions: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """Smooth across texture seams."""
+    places, welded = np.unique(positions.round(5) + 0.0, axis=0, return_inverse=True)
+    areas = vertex_areas(places, welded[triangles])[welded]
+    return areas / (np.linalg.norm(areas, axis=1, keepdims=True) + 1e-20)
+
+
 @kernel
-def _shape_face(mesh: Mesh, face: np.ndarray, points: np.ndarray) -> None:
+def shape_face(mesh: Mesh, face: np.ndarray, points: np.ndarray) -> None:
     starts, vertices, offsets = mesh.shape_starts, mesh.shape_vertices, mesh.shape_offsets
     for shape in range(len(face)):
         weight = face[shape]

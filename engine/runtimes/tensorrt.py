@@ -63,42 +63,46 @@ class TensorRtGraph:
                 "TensorRT cannot run the plan on this GPU; its reason is printed above"
             )
         self._stream = cuda.call("cudaStreamCreate")
-        self._device: dict[str, int] = {}
-        self._output_shapes: dict[str, tuple[int, ...]] = {}
-        for name in map(plan.get_tensor_name, range(plan.num_io_tensors)):
-            shape = tuple(plan.get_tensor_shape(name))[1:]
-            self._device[name] = cuda.call("cudaMalloc", 4 * largest_batch * int(np.prod(shape)))
-            weakref.finalize(self, cuda.api.cudaFree, self._device[name])
-            self._context.set_tensor_address(name, self._device[name])
-            if plan.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT:
-                self._output_shapes[name] = shape
+        names = map(plan.get_tensor_name, range(plan.num_io_tensors))
+        self._outputs = [n for n in names if plan.get_tensor_mode(n) == trt.TensorIOMode.OUTPUT]
+        self._buffers: dict[str, tuple[int, int, weakref.finalize]] = {}  # address, bytes, release
 
     def run(self, inputs: Tensors) -> Tensors:
-        batch = len(next(iter(inputs.values())))
-        outputs = {
-            k: np.empty((batch, *shape), np.float32) for k, shape in self._output_shapes.items()
-        }
-        for start in range(0, batch, self._largest_batch):
-            rows = slice(start, start + self._largest_batch)
-            self._run_rows(
-                {
-                    name: np.ascontiguousarray(value[rows], np.float32)
-                    for name, value in inputs.items()
-                },
-                {name: value[rows] for name, value in outputs.items()},
-            )
-        return outputs
+        starts = range(0, len(next(iter(inputs.values()))), self._largest_batch)
+        parts = [
+            self._run_rows({k: v[start : start + self._largest_batch] for k, v in inputs.items()})
+            for start in starts
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        return {name: np.concatenate([part[name] for part in parts]) for name in self._outputs}
 
-    def _run_rows(self, inputs: Tensors, outputs: Tensors) -> None:
+    def _run_rows(self, inputs: Tensors) -> Tensors:
+        inputs = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
         for name, value in inputs.items():
             if not self._context.set_input_shape(name, value.shape):
                 raise RuntimeError(f"the plan does not take {name} as {value.shape}")
-            self._copy(self._device[name], value.ctypes.data, value.nbytes)
+            self._copy(self._buffer(name, value.nbytes), value.ctypes.data, value.nbytes)
+        shapes = {name: tuple(self._context.get_tensor_shape(name)) for name in self._outputs}
+        outputs = {name: np.empty(shape, np.float32) for name, shape in shapes.items()}
+        addresses = [self._buffer(name, value.nbytes) for name, value in outputs.items()]
         if not self._context.execute_async_v3(int(self._stream)):
             raise RuntimeError("TensorRT could not run the plan")
-        for name, value in outputs.items():
-            self._copy(value.ctypes.data, self._device[name], value.nbytes)
+        for address, value in zip(addresses, outputs.values(), strict=True):
+            self._copy(value.ctypes.data, address, value.nbytes)
         self._cuda.call("cudaStreamSynchronize", self._stream)
+        return outputs
+
+    def _buffer(self, name: str, size: int) -> int:
+        """A tensor's address on the card. It grows with the batch and the picture."""
+        if name in self._buffers and self._buffers[name][1] < size:
+            self._buffers.pop(name)[2]()
+        if name not in self._buffers:
+            address = self._cuda.call("cudaMalloc", size)
+            release = weakref.finalize(self, self._cuda.api.cudaFree, address)
+            self._buffers[name] = address, size, release
+            self._context.set_tensor_address(name, address)
+        return self._buffers[name][0]
 
     def _copy(self, target: int, source: int, size: int) -> None:
         direction = self._cuda.api.cudaMemcpyKind.cudaMemcpyDefault

@@ -4,7 +4,7 @@ import pytest
 from pose_format import Pose
 
 from engine.bundle import open_bundle
-from engine.generator import GuidedGenerator
+from engine.generator import load_generator
 from engine.notation.planner import Planner
 from engine.performer import perform
 from engine.runtimes.onnx import OnnxRuntime
@@ -24,7 +24,7 @@ def test_render_writes_the_performers_frames(command, tmp_path, ase, forecaster)
         list(perform(Planner(ase).plan("HELLO MOMMY"), forecaster)),
     )
     assert len(frames) == len(moments)
-    rgba = GuidedGenerator(open_bundle("signer"), OnnxRuntime()).step(
+    rgba = load_generator(open_bundle("signer"), OnnxRuntime()).step(
         moments[40].pose[None], [None], [None]
     )[0][0]
     errors = [

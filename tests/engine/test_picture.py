@@ -1,23 +1,28 @@
 import av
 import numpy as np
+import pytest
 import torch
+from PIL import Image
 
+from engine.body.skeleton import CHEST
 from engine.body.solver import solve
-from engine.bundle import open_bundle
+from engine.bundle import built_in, open_bundle
 from engine.encoder import Encoder
-from engine.generator import GuidedGenerator
+from engine.generator import load_generator, load_proxy
 from engine.picture import compose
-from engine.picture.colour import BACKGROUND
-from engine.picture.guide import CHANNELS, REGION
+from engine.picture.background import load_background
+from engine.picture.guide import CHANNELS
 from engine.picture.outline import neighbours_of, smooth_outline
 from engine.picture.raster import FAR, Fragments, rasterise
-from engine.pose import REST, mirror
+from engine.picture.shadow import Shadows
+from engine.pose import PLACE, REST, arms, mirror
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST
 from tests.fixtures.signs import SIGNS
 from training.signer.finishing import with_details
 
 RANDOM = np.random.default_rng(0)
+REGION, FEATHER = 144, 12
 
 
 def test_the_rasteriser_agrees_with_plain_numpy():
@@ -70,7 +75,7 @@ def test_compositing_does_what_training_assumes():
     expected = with_details(torch.tensor(region[None]), torch.tensor(details))[0].permute(1, 2, 0)
     # Two regions at one place must do what one does.
     compose.apply_details(pixels, np.array([[16, 32]] * 2), np.vstack([details] * 2))
-    inner = np.s_[compose.FEATHER : -compose.FEATHER]
+    inner = np.s_[FEATHER:-FEATHER]
     np.testing.assert_allclose(
         pixels[16:, 32:176][inner, inner, :4], expected[inner, inner], atol=1e-5
     )
@@ -79,7 +84,7 @@ def test_compositing_does_what_training_assumes():
 
 def test_a_frame_depends_on_its_pose_alone():
     poses = np.array([SIGNS["wave"][0], mirror(SIGNS["wave"][6]), SIGNS["two hands"][0], REST])
-    generator = GuidedGenerator(open_bundle("signer"), OnnxRuntime())
+    generator = load_generator(open_bundle("signer"), OnnxRuntime())
     alone = [generator.step(pose[None], [AT_REST], [None])[0][0] for pose in poses]
     together, _ = generator.step(poses, [AT_REST] * 4, [None] * 4)
     assert np.abs(together.astype(int) - alone).max() <= 1
@@ -96,16 +101,47 @@ def test_colours_survive_encoding():
     )
     decoder = av.VideoCodecContext.create("h264", "r")
     decoder.thread_count = 1
-    (frame,) = decoder.decode(Encoder(128, 64).encode(rgba, 0))
-    expected = [BACKGROUND, (220, 150, 120), (0, 200, 40), np.array(BACKGROUND) / 2]
+    (frame,) = decoder.decode(Encoder(load_background("#785028", (128, 64))).encode(rgba, 0))
+    expected = [(120, 80, 40), (220, 150, 120), (0, 200, 40), (60, 40, 20)]
     np.testing.assert_allclose(frame.to_ndarray(format="rgb24")[32, 16::32], expected, atol=4)
 
 
-def test_every_built_in_sign_stays_in_the_picture(ase, fsl, guide):
-    proxy, camera = guide.proxy, guide.proxy.camera
+@pytest.mark.parametrize("size", [(640, 480), (480, 640)])
+@pytest.mark.parametrize("signer", built_in("signer"))
+def test_every_built_in_sign_stays_in_the_picture(ase, fsl, signer, size):
+    proxy = load_proxy(open_bundle("signer", signer), size)
     for entry in (*ase.entries, *fsl.entries):
         hands = np.concatenate(
-            [solve(proxy.skeleton, pose).hands[:, :21] for pose in entry.motion[::3]]
+            [solve(proxy.skeleton, pose).hands[:, :21] for pose in entry.motion[::4]]
         )
-        x, y, _ = camera.project(hands.reshape(-1, 3)).T
-        assert x.min() >= 0 and x.max() <= camera.width and y.min() >= 0, entry.gloss
+        x, y, _ = proxy.camera.project(hands.reshape(-1, 3)).T
+        assert x.min() >= 0 and x.max() <= size[0] and y.min() >= 0, entry.gloss
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (480, 640), (720, 1280), (402, 322)])
+def test_another_size_shows_the_same_signer(size):
+    def drawn(size):
+        generator = load_generator(open_bundle("signer"), OnnxRuntime(), size)
+        frame = generator.step(SIGNS["wave"][:1], [AT_REST], [None])[0][0]
+        camera = generator.guide.proxy.camera
+        assert frame.shape == (size[1], size[0], 4) and frame[-1, size[0] // 2 - 30, 3] == 255
+        top = camera.horizon - camera.framed(640, 480).horizon * camera.scale / 480
+        box = (size[0] - camera.scale) / 2, top, (size[0] + camera.scale) / 2, top + camera.scale
+        return np.array(Image.fromarray(frame).resize((120, 120), box=box), float)
+
+    assert np.abs(drawn(size) - drawn((640, 480))).mean() < 1.5
+
+
+def test_a_hand_shades_the_chest_away_from_the_light(guide):
+    pose, mesh, skeleton = REST.copy(), guide.proxy.mesh, guide.proxy.skeleton
+    arms(pose)[0] = arms(SIGNS["wave"][0])[0]
+    arms(pose)[0, PLACE] = -0.1, -0.2, 0.7
+    _, points = guide.proxy.pose(pose)
+    chest = (mesh.bones[:, 0] <= CHEST) & (mesh.points[:, 5] > 0.5)
+
+    def darkest(key):
+        shadows = Shadows(mesh, skeleton, np.array(key)).of(points)[chest]
+        assert shadows.max() > 0.4 > 10 * np.percentile(shadows, 10)
+        return np.average(points[chest, 0], weights=shadows**4)
+
+    assert darkest((0.5, 0)) < darkest((0, 0)) - 0.02 < darkest((-0.5, 0)) - 0.04

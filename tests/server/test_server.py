@@ -39,7 +39,11 @@ def until_ended(socket, count=1):
 def test_what_is_loaded(address, http):
     assert address.startswith("http://127.0.0.1:")
     assert [each["name"] for each in http.get("/v1/lexicons").json()] == ["ase", "fsl"]
-    assert [each["name"] for each in http.get("/v1/signers").json()] == ["charcoal"]
+    assert [each["name"] for each in http.get("/v1/signers").json()] == [
+        "charcoal",
+        "linen",
+        "navy",
+    ]
     assert "HELLO" in [entry["gloss"] for entry in http.get("/v1/lexicons/ase").json()["entries"]]
     assert http.get("/v1/lexicons/nosuch").status_code == 404
     assert http.get("/healthz").json()["runtime"] == "onnx"
