@@ -1,6 +1,7 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
+SENTENCES := $(DATA)/corpus-samples/dgs-sentences
 # MediaPipe needs the GL libraries; the tests need the rest.
 TEST_PACKAGES := chromium git iproute2 libegl1 libgl1 libgles2 libglib2.0-0
 
@@ -8,7 +9,7 @@ TEST_PACKAGES := chromium git iproute2 libegl1 libgl1 libgles2 libglib2.0-0
 export GLOSSCAST_HOLISTIC_MODEL ?= $(abspath $(wildcard $(DATA)/mediapipe/holistic_landmarker.task))
 export GLOSSCAST_DATA := $(abspath $(DATA))
 
-.PHONY: run test lint test-data bench lexicons signer readback animation
+.PHONY: run test lint test-data bench lexicons start signers quality readback animation
 
 run: .venv/serving
 	$(BIN)/python -m server $(ARGS)
@@ -28,24 +29,56 @@ test-data: .venv/developing
 
 bench: .venv/developing
 	$(BIN)/python -m benchmarks.frame
+	$(BIN)/python -m benchmarks.frame --size 1280x720
 	.ci/loopback $(BIN)/python -m benchmarks.stream
 	$(BIN)/python -m benchmarks.hands
 	$(BIN)/python -m benchmarks.fluency
 	$(BIN)/python -m benchmarks.fluency --lexicon fsl
 	$(BIN)/python -m benchmarks.contact $(DATA)/lsf-jauvert --lexicon fsl
+	$(BIN)/python -m benchmarks.alignment $(SENTENCES) --lexicon fsl
+	$(BIN)/python -m benchmarks.scale
 
 # The commands that made the built-in bundles, their figures and the README's animation.
 ASE := $(DATA)/asl-dpan --about recipes/ase.toml --alphabet $(DATA)/asl-alphabet
 FSL := $(DATA)/lsf-jauvert --about recipes/fsl.toml
 
-lexicons: .venv/developing
-	$(BIN)/python -m training lexicon $(ASE) -o engine/bundles/lexicons/ase
-	$(BIN)/python -m training lexicon $(FSL) -o engine/bundles/lexicons/fsl
+SIGNERS := charcoal linen navy
+human = $(DATA)/humans/$(1).glb
+charcoal := $(call human,Hispanic_M_1_Casual)
+linen := $(call human,Black_F_1_Casual)
+navy := $(call human,White_F_1_Busi)
+TEMPLATE := $(call human,Hispanic_F_1_Busi)
+# All but Asian_M_1_Casual, on whom the head start is measured.
+PEOPLE := $(linen) $(call human,Black_M_3_Casual) $(TEMPLATE) $(charcoal) \
+	$(call human,MENA_F_2_Busi) $(navy)
+SYNTH := $(BIN)/python -m training synth --no-maps
+SMALL := --scatter --size 480x640
 
-signer: .venv/developing
-	$(BIN)/python -m training synth $(DATA)/humans/Hispanic_M_1_Casual.glb -o runs/charcoal
-	$(BIN)/python -m training signer runs/charcoal --about recipes/charcoal.toml \
-		-o engine/bundles/signers/charcoal
+lexicons: .venv/developing
+	$(BIN)/python -m training lexicon $(ASE) -o engine/bundles/lexicons/ase --run-folder runs/ase
+	$(BIN)/python -m training lexicon $(FSL) -o engine/bundles/lexicons/fsl --run-folder runs/fsl
+
+start: .venv/developing
+	$(SYNTH) $(TEMPLATE) $(SMALL) --about recipes/start.toml --sequences 6 -o runs/template
+	$(SYNTH) $(PEOPLE) $(SMALL) --sequences 14 --frames 40 -o runs/people
+	$(BIN)/python -m training pretrain runs/template runs/people --about recipes/start.toml \
+		--steps 20000 --run-folder runs/start -o training/start
+	$(SYNTH) $(call human,Asian_M_1_Casual) $(SMALL) --no-vary --sequences 12 -o runs/unseen
+	$(BIN)/python -m benchmarks.head_start runs/unseen
+
+signers: $(SIGNERS:%=signer-%)
+signer-%: .venv/developing
+	$(BIN)/python -m training signer $($*) --about recipes/$*.toml --steps 20000 --run-folder runs/$* \
+		-o engine/bundles/signers/$*
+
+quality: $(SIGNERS:%=quality-%)
+quality-%: TEACHER = $(SYNTH) $($*) --about recipes/$*.toml --size 1920x1440
+quality-%: COMPARE = $(BIN)/python -m training compare runs/$*/studio runs/$*/dgs --signer $*
+quality-%: .venv/developing
+	$(TEACHER) $(DATA)/studio-signer --sequences 48 --frames 3 -o runs/$*/studio
+	$(TEACHER) $(SENTENCES) --frames 6 -o runs/$*/dgs
+	$(COMPARE) --hands --sheet runs/$*/worst.png
+	$(COMPARE) --size 1280x720 --sheet runs/$*/worst-720p.png
 
 readback: .venv/developing
 	$(BIN)/python -m training evaluate $(ASE) --lexicon ase -o runs/ase.json

@@ -13,7 +13,7 @@ from engine.body.contact import radius_of
 from engine.body.solver import solve
 from engine.command_line import LexiconOption, SignerOption, new_app, run
 from engine.pose import FPS
-from training.lexicon.sources import track_clip
+from training.clips import track_clip
 from training.readback.features import Observation
 
 # In shoulder widths, where a finger is 0.056 thick.

@@ -15,13 +15,14 @@ import torch
 import typer
 
 from engine.bundle import Bundle, open_bundle
-from engine.command_line import LexiconOption, SignerOption, new_app, run
+from engine.command_line import LexiconOption, SignerOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
 from engine.forecaster import Forecaster
-from engine.generator import GuidedGenerator
+from engine.generator import load_generator
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import perform
+from engine.picture.camera import read_size
 from engine.runtimes.base import Runtime
 from engine.runtimes.onnx import OnnxRuntime
 from engine.runtimes.tensorrt import TensorRtRuntime, installed_backend, unavailable
@@ -30,8 +31,10 @@ from engine.scheduler import AT_REST
 from exporters.plans import add_plans
 from training.about import About
 from training.loop import Budget
-from training.signer.build import build_signer
-from training.synthetic.dataset import synthesise
+from training.signer.build import Recipe, build_signer
+from training.signer.template import pretrained
+from training.synthetic.look import read_look
+from training.synthetic.synthesis import Order, synthesise
 
 BATCHES = (1, 16)
 POSE_TOLERANCE, PIXEL_TOLERANCE = 0.02, 4
@@ -54,7 +57,7 @@ def outputs(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> tuple[np.ndar
         Forecaster(lexicon.bundle, runtime),
     )
     poses = np.array([entry.motion[len(entry.motion) // 2] for entry in entries])
-    frames, _ = GuidedGenerator(signer, runtime).step(
+    frames, _ = load_generator(signer, runtime).step(
         poses, [AT_REST] * len(poses), [None] * len(poses)
     )
     return np.array([moment.pose for moment in moments]), frames.astype(int)
@@ -74,7 +77,7 @@ def check(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> dict[str, Any]:
 
 def timings(runtime: Runtime, lexicon: Lexicon, signer: Bundle, repeats: int) -> dict[str, float]:
     """Milliseconds a call, from host memory to host memory."""
-    times, generator = {}, GuidedGenerator(signer, runtime)
+    times, generator = {}, load_generator(signer, runtime)
     for bundle in (lexicon.bundle, signer):
         for name, network in bundle.manifest["networks"].items():
             graph = runtime.load(bundle, name)
@@ -98,24 +101,30 @@ def benchmark(
         Path | None, typer.Option(help="Train a signer on this .glb first.")
     ] = None,
     about: Path | None = None,
-    frames: int = 3000,
+    sequences: int = 60,
+    frames: int = 25,
     minutes: float = 3,
-    size: tuple[int, int] = (640, 480),
+    size: SizeOption = "1440x1920",
     lexicon: LexiconOption = None,
     signer: SignerOption = None,
     repeats: int = 30,
 ) -> None:
     # What can be wrong is found before the long steps.
-    words, credits = Lexicon(open_bundle("lexicon", lexicon)), About.read(about).manifest()
+    words, settings = Lexicon(open_bundle("lexicon", lexicon)), About.read(about)
     installed_backend()
     report: dict[str, Any] = {
         "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None
     }
     if character:
-        synthesise(character, words.all_motion(), output / "dataset", frames, size=size)
-        signer = str(output / "signer")
-        budget = Budget(minutes=minutes)
-        report["psnr"] = build_signer(output / "dataset", Path(signer), budget, credits)
+        order = Order(
+            read_size(size), sequences, frames, read_look(settings.look), scatter=True, maps=False
+        )
+        dataset, signer = (
+            synthesise([str(character)], output / "dataset", order),
+            str(output / "signer"),
+        )
+        recipe = Recipe(Budget(minutes=minutes), pretrained())
+        report["quality"] = build_signer(dataset, Path(signer), recipe, settings.manifest(), output)
     for bundle in (words.bundle, open_bundle("signer", signer)):
         add_plans(bundle, output / "plans" / bundle.manifest["kind"])
     words = Lexicon(open_bundle("lexicon", output / "plans/lexicon"))

@@ -45,14 +45,19 @@ def running_server(*options: str, python: str = sys.executable, **popen: Any) ->
 
 
 @contextmanager
-def viewer(address: str, loopback_webrtc: bool = True) -> Iterator[Page]:
-    """The page, once its video plays."""
+def blank_page(loopback_webrtc: bool = False) -> Iterator[Page]:
     if not (chromium := shutil.which("chromium")):
         raise RuntimeError("chromium is not on PATH")
     with sync_playwright() as playwright:
         flags = QUIET + (LOOPBACK if loopback_webrtc else [])
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(permissions=["camera"] if loopback_webrtc else [])
+        yield browser.new_page(permissions=["camera"] if loopback_webrtc else [])
+
+
+@contextmanager
+def viewer(address: str, loopback_webrtc: bool = True) -> Iterator[Page]:
+    """The page, once its video plays."""
+    with blank_page(loopback_webrtc) as page:
         page.add_init_script(KEEP_PEERS)
         page.goto(address)
         page.wait_for_function("() => document.querySelector('video').currentTime > 0.3")

@@ -43,30 +43,20 @@ def puppet(rig):
 
 
 @pytest.fixture(scope="session")
-def made(tmp_path_factory, command, rig, puppet):
+def clips(tmp_path_factory, puppet):
+    return write_clips(tmp_path_factory.mktemp("source") / "clips", puppet)
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory, command, rig, clips):
     folder = tmp_path_factory.mktemp("made")
     made = SimpleNamespace(
-        clips=write_clips(folder / "clips", puppet),
-        lexicon=folder / "words",
-        dataset=folder / "dataset",
-        signer=folder / "puppet",
+        clips=clips, lexicon=folder / "words", dataset=folder / "dataset", signer=folder / "puppet"
     )
-    command("training", "lexicon", made.clips, "-o", made.lexicon, "--steps", 20, "--workers", 1)
-    command(
-        "training",
-        "synth",
-        rig,
-        "-o",
-        made.dataset,
-        "--lexicon",
-        made.lexicon,
-        "--frames",
-        24,
-        "--size",
-        192,
-        160,
-    )
-    command("training", "signer", made.dataset, "-o", made.signer, "--minutes", 0.25)
+    command("training", "lexicon", clips, "-o", made.lexicon, "--steps", 20, "--workers", 1)
+    options = "--scatter --no-vary --no-maps --sequences 4 --frames 6 --size 192x160 --workers 1"
+    command("training", "synth", rig, made.lexicon, "-o", made.dataset, *options.split())
+    command("training", "signer", made.dataset, "-o", made.signer, "--steps", 150)
     return made
 
 

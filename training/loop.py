@@ -2,14 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
-CHECKPOINT_SECONDS = 60
+from engine.replacing import replacing
+from training.run import Run
+
+CHECKPOINT_SECONDS = 30
+LOG_STEPS = 50
 WARM_UP = 0.02
 
 
@@ -23,50 +26,73 @@ class Budget:
     def share(self, fraction: float) -> "Budget":
         return Budget(self.steps * fraction, self.minutes * fraction)
 
+    def spent(self, steps: int, seconds: float) -> float:
+        if not (self.steps and self.minutes):
+            return 1
+        return max(steps / self.steps, seconds / 60 / self.minutes)
+
 
 def train(
     label: str,
     model: torch.nn.Module,
     losses: Callable[[], torch.Tensor],
-    rate: float,
+    optimiser: torch.optim.Optimizer,
     budget: Budget,
-    checkpoint: Path | None = None,
+    run: Run,
+    review: Callable[[int], None] = lambda steps: None,
 ) -> int:
-    """Adam on a cosine schedule. It resumes from `checkpoint`, and returns the steps taken."""
-    parameters: Iterable[torch.Tensor] = list(model.parameters())
-    optimiser = torch.optim.Adam(parameters, rate, (0.9, 0.99), eps=1e-12, fused=True)
-    steps, seconds = 0, 0.0
-    if checkpoint and checkpoint.exists():
+    """The rate falls to nothing over the budget. It resumes, and returns the steps taken.
+
+    `review` logs what it likes at each checkpoint.
+    """
+    parameters, team, rate = list(model.parameters()), run.team, optimiser.defaults["lr"]
+    checkpoint, steps, seconds = run.folder / f"{label}.pt", 0, 0.0
+    if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
         model.load_state_dict(saved["model"])
         optimiser.load_state_dict(saved["optimiser"])
         steps, seconds = saved["steps"], saved["seconds"]
 
-    def save(path: Path) -> None:
-        state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
-        torch.save(state | {"steps": steps, "seconds": seconds}, path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
+    def save() -> None:
+        if team.leads:
+            state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
+            with replacing(checkpoint) as partial:
+                torch.save(state | {"steps": steps, "seconds": seconds}, partial)
+            review(steps)
 
-    started, saved_at, typical = time.monotonic() - seconds, seconds, 0.0
+    started, saved_at, recent = time.monotonic() - seconds, seconds, []
+    style, done = "{l_bar}{bar}| {remaining} left{postfix}", budget.spent(steps, seconds)
     with tqdm(
-        desc=label, total=1, mininterval=1, bar_format="{l_bar}{bar}| {remaining} left{postfix}"
+        None,
+        label,
+        1,
+        initial=min(done, 1),
+        mininterval=1,
+        bar_format=style,
+        disable=not team.leads,
     ) as bar:
-        while (done := max(steps / budget.steps, seconds / 60 / budget.minutes)) < 1:
-            scale = min(0.05 + done / WARM_UP, 1) * (0.505 + 0.495 * math.cos(math.pi * done))
-            optimiser.param_groups[0]["lr"] = rate * scale
+        while (done := budget.spent(steps, seconds)) < 1:
+            # Each step has its own seed, so a resumed run draws what an unbroken one would.
+            torch.default_generator.manual_seed(hash((run.seed, team.rank, steps)) % 2**32)
+            optimiser.param_groups[0]["lr"] = rate * min(0.05 + done / WARM_UP, 1) * (1 - done)
             optimiser.zero_grad()
             loss = losses()
             loss.backward()
+            # Every process must stop at the same step, so they share a clock too.
+            clock = torch.tensor(time.monotonic() - started, device=loss.device)
+            team.average([clock, *(p.grad for p in parameters if p.grad is not None)])
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
             optimiser.step()
-            steps, seconds = steps + 1, time.monotonic() - started
-            typical += (loss.item() - typical) / min(steps, 100)
-            bar.set_postfix_str(f"step {steps}, loss {typical:.4g}", refresh=False)
+            steps, seconds = steps + 1, clock.item()
+            recent.append(loss.item())
+            if steps % LOG_STEPS == 0:
+                typical, recent = sum(recent) / len(recent), []
+                run.log(label, {"loss": typical}, steps)
+                bar.set_postfix_str(f"step {steps}, loss {typical:.4g}", refresh=False)
             bar.update(done - bar.n)
-            if checkpoint and seconds - saved_at > CHECKPOINT_SECONDS:
-                save(checkpoint)
+            if seconds - saved_at > CHECKPOINT_SECONDS:
+                save()
                 saved_at = seconds
         bar.update(1 - bar.n)
-    if checkpoint:
-        save(checkpoint)
+    save()
     return steps

@@ -1,117 +1,157 @@
-"""Runs MediaPipe over video, and caches the result by the file's content."""
+"""Tracks footage, closing in on a distant signer, and caches the result by the file's content."""
 
-import hashlib
-import os
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
-from typing import Any
 
-import av
-import mediapipe as mp
+import cv2
 import numpy as np
-import platformdirs
-import pooch
-from mediapipe.tasks.python import BaseOptions, vision
 
-from engine.errors import GlosscastError, SetupError
-from engine.fitting.track import FACE_POINTS, Track
+from engine.errors import GlosscastError, LimitError
+from engine.fitting.series import present
+from engine.fitting.track import SHOULDERS, Track
+from training.clips import Span, attempt, digest
+from training.holistic import cache_folder, holistic_model, track_pictures
+from training.video import EVERYTHING, Pictures, read_video, seconds_of
+from training.workers import in_parallel
 
-MODEL_URL = (
-    "https://storage.googleapis.com/mediapipe-models/holistic_landmarker/"
-    "holistic_landmarker/float16/1/holistic_landmarker.task"
-)
 CACHE_VERSION = 1
-MAX_CLIP_SECONDS = 30
+LONGEST_SIDE = 1280  # pixels that the tracker is given
+PIECE_SECONDS = 20  # a long film is tracked in pieces, and only where it is annotated
+# A signer whose shoulders span less of the picture's long side is cropped and tracked again.
+DISTANT = 0.125
+FEWEST_PIXELS = 45  # between the shoulders
+SIGNING_SPACE = 4.4  # shoulder widths a side
+
+Box = tuple[float, float, float]  # left, top and side
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("GLOSSCAST_CACHE") or platformdirs.user_cache_dir("glosscast"))
+def track_video(path: Path, longest: float, span: Span | None = None) -> Track:
+    """`longest` is in seconds. A span gets its surroundings too."""
+    if span is None:
+        if seconds_of(path) > longest:
+            raise LimitError(f"it is longer than {longest:g} s")
+        return _track_piece(path, EVERYTHING)
+    pieces = pieces_of(path, span)
+    if not pieces or span[0] >= seconds_of(path):
+        raise GlosscastError(f"it ends at {seconds_of(path):.1f} s, before this annotation")
+    return Track.joined([_track_piece(path, piece) for piece in pieces])
 
 
-def holistic_model() -> Path:
-    if named := os.environ.get("GLOSSCAST_HOLISTIC_MODEL"):
-        if not Path(named).is_file():
-            raise SetupError(f"GLOSSCAST_HOLISTIC_MODEL names {named}, which is not a file")
-        return Path(named)
-    try:
-        return Path(pooch.retrieve(MODEL_URL, None, "holistic_landmarker.task", cache_folder()))
-    except OSError as error:
-        raise SetupError(
-            f"cannot download MediaPipe's model ({error}); "
-            f"save {MODEL_URL} and set GLOSSCAST_HOLISTIC_MODEL to its path"
-        ) from error
-
-
-def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    """Seconds and upright RGB pictures with square pixels."""
-    try:
-        with av.open(path) as container:
-            if not container.streams.video:
-                raise GlosscastError("it has no video stream")
-            stream = container.streams.video[0]
-            aspect = stream.sample_aspect_ratio or 1
-            for frame in container.decode(stream):
-                picture = frame.to_ndarray(width=round(frame.width * aspect), format="rgb24")
-                yield frame.time, np.ascontiguousarray(np.rot90(picture, frame.rotation // 90))
-    except av.FFmpegError as error:
-        raise GlosscastError(f"it cannot be read as video ({error.strerror})") from error
-
-
-def track_pictures(pictures: Iterable[tuple[float, np.ndarray]]) -> Track:
-    options = vision.HolisticLandmarkerOptions(
-        BaseOptions(model_asset_path=str(holistic_model())),
-        running_mode=vision.RunningMode.VIDEO,
-        output_face_blendshapes=True,
+def pieces_of(path: Path, span: Span) -> list[Span]:
+    first, last = (
+        int(max(time, 0) // PIECE_SECONDS) for time in (span[0], min(span[1], seconds_of(path)))
     )
-    rows = []
-    start = None
-    with vision.HolisticLandmarker.create_from_options(options) as landmarker:
-        last_stamp = -1
-        for time, picture in pictures:
-            start = time if start is None else start
-            if time - start > MAX_CLIP_SECONDS:
-                raise GlosscastError(f"it is longer than {MAX_CLIP_SECONDS} s")
-            last_stamp = max(last_stamp + 1, round(1000 * (time - start)))
-            found = landmarker.detect_for_video(mp.Image(mp.ImageFormat.SRGB, picture), last_stamp)
-            height, width = picture.shape[:2]
-            rows.append((time - start, *_landmarks(found, np.array([width, height, width]))))
-    if not rows:
-        raise GlosscastError("it has no frames")
-    times, *columns = (np.array(column, np.float32) for column in zip(*rows, strict=True))
-    return Track(times, np.array([width, height]), *columns)
+    return [
+        (piece * PIECE_SECONDS, (piece + 1) * PIECE_SECONDS) for piece in range(first, last + 1)
+    ]
 
 
-def track_video(path: Path) -> Track:
-    return track_once(digest(path), lambda: read_video(path))
-
-
-def track_once(key: str, pictures: Callable[[], Iterable[tuple[float, np.ndarray]]]) -> Track:
+def track_once(key: str, make: Callable[[], Track]) -> Track:
     """`key` must change whenever the pictures do."""
-    name = f"{key}-{_model_digest(holistic_model())}-{CACHE_VERSION}.safetensors"
+    name = f"{key}-{digest(holistic_model())}-{CACHE_VERSION}.safetensors"
     cached = cache_folder() / "tracks" / name
     if not cached.exists():
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        track_pictures(pictures()).save(cached)
+        make().save(cached)
     return Track.load(cached)
 
 
-def _landmarks(found: Any, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
-    def points(marks: list[Any], count: int) -> np.ndarray:
-        return np.array([(m.x, m.y, m.z) for m in marks]) if marks else np.full((count, 3), np.nan)
+def _track_piece(path: Path, span: Span) -> Track:
+    key = digest(path) + ("" if span == EVERYTHING else f"-{span[0]:g}")
+    track = track_once(key, lambda: _track_closely(lambda: read_video(path, span)))
+    if (box := signing_space(track)) and (width := box[2] / SIGNING_SPACE) < FEWEST_PIXELS:
+        raise GlosscastError(
+            f"the signer is too small to read: {width:.0f} pixels between the shoulders, "
+            f"where {FEWEST_PIXELS} are needed"
+        )
+    return track
 
-    hands = found.right_hand_landmarks, found.left_hand_landmarks
-    return (
-        points(found.pose_landmarks, 33) * pixels,
-        np.array([points(hand, 21) for hand in hands]) * pixels,
-        points(found.face_landmarks, FACE_POINTS) * pixels,
-        np.array([shape.score for shape in found.face_blendshapes or ()] or [np.nan] * 52),
+
+def signing_space(track: Track) -> Box | None:
+    shoulders = track.body[:, SHOULDERS, :2]
+    if not (shown := present(shoulders)).any():
+        return None
+    right, left = np.median(shoulders[shown], axis=0)
+    side = SIGNING_SPACE * float(np.linalg.norm(left - right))
+    x, y = (left + right) / 2 - side * np.array([0.5, 0.42])
+    return x, y, side
+
+
+def cropped(
+    picture: np.ndarray,
+    box: Box,
+    side: int,
+    rows: int | None = None,
+    border: int = cv2.BORDER_CONSTANT,
+) -> np.ndarray:
+    """The box's width becomes `side` pixels."""
+    height, width = picture.shape[:2]
+    scale = side / box[2]
+    if scale < 0.7:
+        picture = cv2.resize(
+            picture, (round(width * scale), round(height * scale)), interpolation=cv2.INTER_AREA
+        )
+    across, down = scale * width / picture.shape[1], scale * height / picture.shape[0]
+    # OpenCV counts from a pixel's centre.
+    moves = [
+        [across, 0, (across - 1) / 2 - scale * box[0]],
+        [0, down, (down - 1) / 2 - scale * box[1]],
+    ]
+    return cv2.warpAffine(
+        picture, np.array(moves), (side, rows or side), flags=cv2.INTER_CUBIC, borderMode=border
     )
 
 
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+def _track_closely(pictures: Callable[[], Pictures]) -> Track:
+    track = _track_within(pictures(), None)
+    box = signing_space(track)
+    if (
+        box
+        and box[2] > SIGNING_SPACE * DISTANT * track.size.max()
+        and present(track.body).mean() > 0.5
+    ):
+        return track
+    # The detector sees a small copy of the picture, in which a distant person is a speck.
+    middle = list(islice(pictures(), len(track.times) // 2, len(track.times) // 2 + 1))
+    side = track.size.min() * 0.7
+    for across, down in product((0.5, 0.25, 0.75, 0, 1), (0.5, 0, 1)):
+        left, top = (track.size - side) * (across, down)
+        box = box or signing_space(_track_within(iter(middle), (left, top, side)))
+    return _track_within(pictures(), box) if box else track
 
 
-_model_digest = cache(digest)
+def _track_within(pictures: Pictures, box: Box | None) -> Track:
+    """The landmarks are in the whole picture's pixels."""
+    size = np.zeros(2, np.int64)
+
+    def shown() -> Pictures:
+        for time, picture in pictures:
+            size[:] = size if size.any() else picture.shape[1::-1]
+            wanted = np.round(size * min(LONGEST_SIDE / size.max(), 1)).astype(int).tolist()
+            if box:
+                yield time, cropped(picture, box, int(np.clip(box[2], 512, LONGEST_SIDE)))
+            else:
+                yield time, cv2.resize(picture, wanted, interpolation=cv2.INTER_AREA)
+
+    track = track_pictures(shown())
+    left, top, side = box or (0, 0, size[0])
+    moved = {
+        name: (getattr(track, name) * (side / track.size[0]) + (left, top, 0)).astype(np.float32)
+        for name in ("body", "hands", "face")
+    }
+    return replace(track, size=size, **moved)
+
+
+def track_spans(spans: list[tuple[Path, Span]], workers: int | None) -> None:
+    """Fills the cache. What fails is reported when a span is asked for."""
+    pieces: dict[tuple[Path, Span], None] = {}
+    for path, span in spans:
+        found = attempt(partial(pieces_of, path), span)
+        pieces |= {} if isinstance(found, str) else {(path, piece): None for piece in found}
+    in_parallel(partial(attempt, _cache_piece), list(pieces), "tracking", workers)
+
+
+def _cache_piece(job: tuple[Path, Span]) -> None:
+    _track_piece(*job)

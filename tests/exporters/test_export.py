@@ -74,7 +74,10 @@ class HostDevice:
     def __init__(self):
         self.memory, self.tensors, self.batches = {}, {}, []
         self.get_tensor_name, self.get_tensor_mode = "xy".__getitem__, str
-        self.get_tensor_shape, self.create_execution_context = lambda name: (-1, 5), lambda: self
+        self.get_tensor_shape, self.create_execution_context = (
+            lambda name: (self.batches[-1], 5),
+            lambda: self,
+        )
 
     def call(self, function, *arguments):
         if function == "cudaMalloc":
@@ -106,8 +109,8 @@ def test_a_batch_larger_than_the_plans_is_run_in_parts():
 def test_the_gpu_command_runs_without_pyav_or_mediapipe(rig, tmp_path):
     for module in ("av", "mediapipe", "pose_format", "aiortc"):
         (tmp_path / f"{module}.py").write_text("raise ImportError('not on a training machine')")
-    options = f"--character {rig} -o {tmp_path / 'out'} --frames 8 --minutes 0.02"
-    options += " --size 192 160 --repeats 1"
+    options = f"--character {rig} -o {tmp_path / 'out'} --sequences 2 --frames 4"
+    options += " --minutes 0.02 --size 192x160 --repeats 1"
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     subprocess.run(
         [sys.executable, "-m", "benchmarks.gpu", *options.split()], env=environment, check=True

@@ -4,6 +4,11 @@ Dictionary clips show no transitions, so there is nothing to imitate. The networ
 from foreign and perturbed starts instead, and is scored on what a good transition does.
 """
 
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import torch
 
@@ -16,13 +21,19 @@ from engine.pose import REST, mirror
 from engine.scheduler import Phase, Scheduler
 from exporters.to_onnx import store_network
 from training.loop import Budget, train
+from training.run import Run
 
 NETWORK = {"architecture": "forecaster", "options": {"width": 24}, "output": "step"}
 EPISODES, EPISODE_FRAMES, BATCH = 3000, 24, 24
 JERK, MISS, OVERSHOOT, LATENESS = 1.0, 25.0, 0.5, 0.01
 
 
-def train_forecaster(bundle: Bundle, motions: list[np.ndarray], steps: int, seed: int) -> None:
+def train_forecaster(
+    motions: list[np.ndarray], steps: int, runs: Path, seed: int
+) -> Callable[[Bundle], None] | None:
+    """Returns what stores it in a bundle; under torchrun, to the first process only."""
+    data = hashlib.sha256(b"".join(motion.tobytes() for motion in motions)).hexdigest()[:24]
+    run = Run(runs, {"network": NETWORK, "motion": data, "steps": steps}, seed)
     torch.manual_seed(seed)
     starts, goals, cues = draw_episodes(motions, min(EPISODES, steps * BATCH), seed)
     network = build_network(NETWORK)
@@ -31,9 +42,13 @@ def train_forecaster(bundle: Bundle, motions: list[np.ndarray], steps: int, seed
         chosen = torch.randint(len(starts), (BATCH,))
         return cost(network, starts[chosen], goals[chosen], cues[chosen])
 
-    train("forecaster", network, loss, 6e-3, Budget(steps))
+    optimiser = torch.optim.Adam(network.parameters(), 6e-3, (0.9, 0.99), 1e-12, fused=True)
+    train("forecaster", network, loss, optimiser, Budget(steps), run)
     examples = network_inputs(starts[:3].numpy(), goals[:3, 0].numpy(), cues[:3, 0].numpy())
-    store_network(bundle, "forecaster", NETWORK, network, examples)
+    store = partial(
+        store_network, name="forecaster", description=NETWORK, network=network, examples=examples
+    )
+    return store if run.team.leads else None
 
 
 def draw_episodes(motions: list[np.ndarray], count: int, seed: int) -> list[torch.Tensor]:

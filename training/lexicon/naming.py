@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from engine.notation.names import gloss_of, synonyms_in
 from engine.notation.pointing import POINTING
 from engine.pose import RELAXED_FINGERS
 from training.about import About
-from training.lexicon.sources import Clip
+from training.lexicon.clip import Clip
 
 
 def check_about(about: About, clips: list[Clip], letters: list[Clip]) -> None:
@@ -36,17 +37,21 @@ def check_about(about: About, clips: list[Clip], letters: list[Clip]) -> None:
 
 
 def name_entries(
-    fitted: list[tuple[Clip, np.ndarray, dict[str, object]]], about: About
+    fitted: list[tuple[Clip, np.ndarray, dict[str, object]]],
+    about: About,
+    reserved: Collection[str] = (),
 ) -> list[Entry]:
-    """A second clip with one name becomes a numbered variant, NAME_2."""
+    """A second clip with one name becomes a numbered variant, NAME_2, that is not reserved."""
     names = [_names(about.rename.get(clip.label, clip.label)) for clip, _, _ in fitted]
-    own = {first for first, *_ in names}
+    own = {first for first, *_ in names} | set(reserved)
     taken: set[str] = set()
     entries = []
     for (clip, motion, source), (gloss, *synonyms) in zip(fitted, names, strict=True):
         if gloss in taken:
             variants = (f"{gloss}_{number}" for number in itertools.count(2))
-            gloss = next(variant for variant in variants if variant not in taken | own)
+            gloss = next(
+                variant for variant in variants if variant not in taken and variant not in own
+            )
         taken.add(gloss)
         aliases = [*synonyms, *map(gloss_of, about.aliases.get(clip.label, ()))]
         keywords = [

@@ -1,106 +1,120 @@
-"""Finds the labelled clips in a folder."""
+"""Finds the labelled clips in whatever a lexicon is asked to be made from."""
 
-import csv
-import io
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from unicodedata import normalize
 
-from engine.errors import GlosscastError, SetupError
-from engine.fitting.track import Track
-from engine.pose_files import read_pose_file
+from engine.errors import GlosscastError
+from engine.notation.names import key_of
+from training.clips import CLIP_SUFFIXES, attempt, files_in
+from training.lexicon import annotations
+from training.lexicon.clip import Clip, Found, relative, with_distinct_names
+from training.lexicon.index import indexed_clips, is_index
+from training.lexicon.sentences import sentence_clips
+from training.text import read_table
 
-INDEX = "index.csv"
-CLIP_SUFFIXES = {".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".mpg", ".ogv", ".wmv", ".pose"}
-# The second names are those of spoken-to-signed's lexicons.
-FILE_COLUMNS, GLOSS_COLUMNS = ("file", "path"), ("gloss", "glosses")
+TABLE_SUFFIXES = (".csv", ".tsv")
+# Files that nobody would take for a clip.
+NOTES = ("license", "licence", "readme", "notice", "copying")
+COMPANIONS = (".db", ".ini", ".txt", ".md", ".toml", ".json", ".pfsx", ".aae", ".xmp", ".thm")
+MOST_TAKES_IN_A_FOLDER = 20
 
 
 @dataclass(frozen=True)
-class Clip:
-    path: Path
-    label: str
-    source: dict[str, str]  # its file and the index's other columns, kept in the manifest
+class Selection:
+    tiers: Sequence[str] = ()  # of an ELAN file
+    video: Path | None = None  # that annotations belong to
+    language: str = ""  # of an index that has several
 
 
-def find_clips(folder: Path) -> tuple[list[Clip], list[Path]]:
-    """The clips that an index lists, or else all, named by their files; and the unlisted ones."""
-    if not folder.is_dir():
-        raise GlosscastError(f"{folder} is not a folder")
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in CLIP_SUFFIXES and not path.name.startswith(".")
-    ]
-    if (folder / INDEX).exists():
-        clips = _read_index(folder)
-    else:
-        clips = [
-            Clip(path, normalize("NFC", path.stem), {"file": path.relative_to(folder).as_posix()})
-            for path in files
-        ]
-    if not clips:
-        raise GlosscastError(f"{folder} has no clips ({' '.join(sorted(CLIP_SUFFIXES))})")
-    listed = {clip.path.resolve() for clip in clips}
-    return clips, [path for path in files if path.resolve() not in listed]
+def find_clips(
+    source: Path, selection: Selection | None = None, workers: int | None = None
+) -> Found:
+    selection = selection or Selection()
+    if not source.exists():
+        raise GlosscastError(f"there is no {source}")
+    found = _find(source, selection, workers)
+    if not found.clips:
+        reasons = "".join(f" {name}: {why}." for name, why in list(found.left_out.items())[:3])
+        raise GlosscastError(f"{source} has no clips.{reasons}")
+    return Found(with_distinct_names(found.clips), found.left_out)
 
 
-def _read_index(folder: Path) -> list[Clip]:
-    index = folder / INDEX
-    try:
-        text = index.read_text(encoding="utf-8-sig").lstrip()
-        delimiter = csv.Sniffer().sniff(text.partition("\n")[0], ",;\t").delimiter
-        header, *rows = csv.reader(
-            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
-    except (UnicodeError, csv.Error) as error:
-        raise GlosscastError(
-            f"{index} is not CSV in UTF-8, with a header on top: {error}"
-        ) from error
-    header = [name.strip().lower() for name in header]
-    file, gloss = (
-        next((n for n in names if n in header), None) for names in (FILE_COLUMNS, GLOSS_COLUMNS)
+def _find(source: Path, selection: Selection, workers: int | None) -> Found:
+    if source.suffix.lower() in TABLE_SUFFIXES and source.is_file():
+        header, rows = read_table(source)
+        if "orth" in header:
+            return sentence_clips(source, rows, workers)
+        return indexed_clips(source, header, rows, selection.language)
+    if source.is_file():
+        beside = [p for p in source.parent.iterdir() if annotations.belongs_to(p, source)]
+        timed = [path for path in beside if path.suffix.lower() in annotations.SUFFIXES]
+        files = [source] if source.suffix.lower() in annotations.SUFFIXES else [source, *timed]
+        return _from_files(files, source.parent, selection)
+    files = files_in(source)
+    places = source, source / "annotations" / "manual"
+    tables = [p for p in files if p.suffix.lower() in TABLE_SUFFIXES and p.parent in places]
+    tables = [t for t in tables if t.stem.lower() == "index"] or list(filter(_lists_clips, tables))
+    if len(tables) > 1:
+        names = ", ".join(relative(table, source) for table in tables[:6])
+        raise GlosscastError(f"{source} has several tables; name the one to use ({names})")
+    if tables:
+        return _find(tables[0], selection, workers)
+    return _from_files(files, source, selection)
+
+
+def _lists_clips(table: Path) -> bool:
+    read = attempt(read_table, table)
+    return not isinstance(read, str) and (is_index(read[0]) or "orth" in read[0])
+
+
+def _from_files(files: list[Path], folder: Path, selection: Selection) -> Found:
+    """A clip is named by its annotations, or else by its subfolder, or else by its own name."""
+    found, timed = Found(), [path for path in files if path.suffix.lower() in annotations.SUFFIXES]
+    if selection.video and len(timed) != 1:
+        raise GlosscastError("--video goes with one file of annotations; name that as the source")
+    read = partial(
+        annotations.annotated_clips, folder=folder, tiers=selection.tiers, video=selection.video
     )
-    if not (file and gloss):
-        raise GlosscastError(
-            f"{index} needs the columns file and gloss, and has {', '.join(header)}"
-        )
-    clips = {}
-    for line, row in enumerate(rows, 2):
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise GlosscastError(
-                f"{index}, row {line}, has more cells than the header; quote its commas"
-            )
-        cells = {
-            name: cell.strip()
-            for name, cell in zip(header, row, strict=False)
-            if name and cell.strip()
-        }
-        if not cells:
+    for path in timed:
+        if isinstance(clips := attempt(read, path), str):
+            found.left_out[relative(path, folder)] = clips
+        else:
+            found.clips += clips
+    annotated = {path.resolve() for path in {clip.path for clip in found.clips}}
+    for path in files:
+        name = Path(relative(path, folder))
+        if (
+            path in timed
+            or path.suffix.lower() in COMPANIONS
+            or path.name.lower() in NOTES
+            or path.resolve() in annotated
+        ):
             continue
-        if file not in cells or gloss not in cells:
-            raise GlosscastError(f"{index}, row {line}, needs both a {file} and a {gloss}")
-        name, label = cells.pop(file).replace("\\", "/"), normalize("NFC", cells.pop(gloss))
-        clips[name, label] = Clip(folder / name, label, {"file": name} | cells)
-    return list(clips.values())
-
-
-def track_clip(path: Path) -> Track:
-    if not path.is_file():
-        raise GlosscastError("there is no such file")
-    if path.suffix.lower() == ".pose":
-        return read_pose_file(path)
-    # MediaPipe takes seconds to import, and pose files do without it.
-    from training.tracking import track_video
-
-    return track_video(path)
-
-
-def tracking_problem(path: Path) -> str | None:
-    try:
-        track_clip(path)
-    except SetupError:
-        raise
-    except GlosscastError as error:
-        return str(error)
-    return None
+        if path.suffix.lower() not in CLIP_SUFFIXES:
+            is_table = path.suffix.lower() in TABLE_SUFFIXES
+            reason = (
+                "an index is on top, with file and gloss columns"
+                if is_table
+                else "it is not a video or a .pose file"
+            )
+            found.left_out[name.as_posix()] = reason
+        elif len(name.parts) > 2:
+            found.left_out[name.as_posix()] = "it is two folders deep, so its gloss is unclear"
+        elif any(
+            each.parent == path.parent and annotations.belongs_to(each, path) for each in timed
+        ):
+            found.left_out[name.as_posix()] = "its annotations could not be used"
+        else:
+            label, take_of = name.parent.name or name.stem, key_of(name.parent.name) or None
+            found.clips.append(Clip(path, label, {"file": name.as_posix()}, take_of=take_of))
+    takes = Counter(clip.path.parent for clip in found.clips if clip.take_of and not clip.span)
+    for crowded, count in takes.most_common(1):
+        if count > MOST_TAKES_IN_A_FOLDER:
+            raise GlosscastError(
+                f"a subfolder holds the takes of one sign, {MOST_TAKES_IN_A_FOLDER} at most, and "
+                f"{crowded} has {count} clips; if they are different signs, name that folder itself"
+            )
+    return found

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.errors import GlosscastError, SetupError
+from engine.errors import GlosscastError
 from engine.fitting.series import present
 from engine.fitting.track import SHOULDERS, Track
 from engine.forecaster import Forecaster
@@ -17,7 +17,9 @@ from engine.notation.names import gloss_of
 from engine.notation.planner import Planner
 from engine.runtimes.onnx import OnnxRuntime
 from training.about import About
-from training.lexicon.sources import Clip, find_clips, track_clip
+from training.clips import attempt
+from training.lexicon.clip import Clip, name_of
+from training.lexicon.sources import Selection, find_clips
 from training.readback.features import MOVEMENT, PALM, RAISED, SAMPLES, SHAPE, Observation, Window
 from training.readback.judge import Judge
 from training.readback.takes import Take, fitted_take, performed_take, studio
@@ -51,9 +53,12 @@ class Evaluation:
             raise GlosscastError(
                 f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}"
             )
-        clips = find_clips(source)[0]
-        by_file = {entry.source["file"]: entry for entry in self.lexicon.entries}
-        entries = [by_file.get(clip.source["file"]) for clip in clips]
+        by_name = {name_of(entry.source): entry for entry in self.lexicon.entries}
+        clips = find_clips(source, Selection(language=self.about.language), self.workers).clips
+        # Of a sign's takes, one is in the lexicon.
+        chosen = {clip.take_of for clip in clips if clip.name in by_name} - {None}
+        clips = [clip for clip in clips if clip.name in by_name or clip.take_of not in chosen]
+        entries = [by_name.get(clip.name) for clip in clips]
         if not any(entries):
             raise GlosscastError(f"{self.lexicon.name} was not made from the clips in {source}")
         references = in_parallel(partial(_reference, self.about), clips, "sources", self.workers)
@@ -67,7 +72,7 @@ class Evaluation:
             asked = order[:CONTROL_SIGNS] if stage in ("frozen", "flipped") else order
             if stage == "ceiling":
                 tried = [i for i in asked if references[i][1]]
-                jobs = [(clips[i].path, references[i][1]) for i in tried]
+                jobs = [(clips[i], references[i][1]) for i in tried]
                 seen = self._observe(partial(_source, self.signer), jobs, stage)
             else:
                 tried = [i for i in asked if entries[i]]
@@ -90,7 +95,7 @@ class Evaluation:
 
     def letters(self, source: Path, seed: int) -> dict[str, Any]:
         """Spells shuffled alphabets. A letter reads back if most of its turns do."""
-        clips = find_clips(source)[0]
+        clips = find_clips(source).clips
         letters = [gloss_of(clip.label) for clip in clips]
         references = [features for features, _ in map(partial(_reference, self.about), clips)]
         # Letters are all made at one place.
@@ -157,15 +162,10 @@ def _seen(track: Track, windows: list[Window]) -> Seen:
 
 
 def _reference(about: About, clip: Clip) -> tuple[np.ndarray, Window | None]:
-    try:
-        observation = _observation(track_clip(clip.path))
-    except SetupError:
-        raise
-    except GlosscastError:
-        observation = None
-    if not observation:
+    track = attempt(Clip.track, clip)
+    if isinstance(track, str) or not (observation := _observation(track)):
         return NOTHING, None
-    start, end = about.strokes.get(clip.label) or observation.sign_window()
+    start, end = about.strokes.get(clip.label) or clip.span or observation.sign_window()
     return observation.describe((start, end)), (start, end)
 
 
@@ -177,9 +177,6 @@ def _picture(signer: str | None, take: Take) -> Seen:
     return _seen(studio(signer).picture(take), take.windows)
 
 
-def _source(signer: str | None, job: tuple[Path, Window]) -> Seen:
-    path, window = job
-    track = (
-        track_clip(path) if path.suffix.lower() == ".pose" else studio(signer).source(path, window)
-    )
-    return _seen(track, [window])
+def _source(signer: str | None, job: tuple[Clip, Window]) -> Seen:
+    clip, window = job
+    return _seen(studio(signer).source(clip, window) if clip.is_filmed else clip.track(), [window])

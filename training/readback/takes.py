@@ -19,16 +19,21 @@ from engine.bundle import open_bundle
 from engine.encoder import Encoder
 from engine.fitting.track import SHOULDERS, Track
 from engine.forecaster import Forecaster
-from engine.generator import GuidedGenerator
+from engine.generator import load_generator
 from engine.keypoints import Keypoints
 from engine.performer import perform
+from engine.picture.background import load_background
 from engine.plan import Plan
 from engine.pose import FPS, REST, arms
 from engine.pose_files import as_pose, as_track
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST, Phase
+from training.clips import digest
+from training.holistic import track_pictures
+from training.lexicon.clip import Clip
 from training.readback.features import Window
-from training.tracking import digest, read_video, track_once, track_video
+from training.tracking import track_once
+from training.video import read_video
 
 LEAD_SECONDS = 0.2  # for the tracker to lock on
 TRACKED_FPS = 15
@@ -75,7 +80,7 @@ def performed_take(plan: Plan, forecaster: Forecaster) -> Take:
 class Studio:
     def __init__(self, signer: str | None) -> None:
         bundle = open_bundle("signer", signer)
-        self._generator = GuidedGenerator(bundle, OnnxRuntime())
+        self._generator = load_generator(bundle, OnnxRuntime())
         self._keypoints = Keypoints(self._generator.guide.proxy)
         # A cached picture is stale once the signer, or the code that draws it, has changed.
         code = sorted(
@@ -92,13 +97,15 @@ class Studio:
             for number, pose in enumerate(take.poses)
         )
         return track_once(
-            _key(self._digest, take.poses.tobytes()), lambda: self._transmitted(frames)
+            _key(self._digest, take.poses.tobytes()),
+            lambda: track_pictures(self._transmitted(frames)),
         )
 
-    def source(self, path: Path, window: Window) -> Track:
+    def source(self, clip: Clip, window: Window) -> Track:
         """A clip as if the product had made it: the person at the signer's size, and re-encoded."""
-        original = track_video(path)
+        original = clip.track()
         start = max(window[0] - LEAD_SECONDS, 0)
+        first = original.times[original.times >= start][0]
         right, left = np.nanmedian(original.body[:, SHOULDERS, :2], axis=0)
         shoulders = self._keypoints.of(REST)[:2, :2].round()
         scale = np.linalg.norm(left - right) / np.linalg.norm(shoulders[0] - shoulders[1])
@@ -106,22 +113,24 @@ class Studio:
         box = x, y, x + scale * self._generator.size[0], y + scale * self._generator.size[1]
 
         def frames() -> Iterator[tuple[float, np.ndarray]]:
-            for time, (_, picture) in zip(original.times, read_video(path), strict=True):
-                if start <= time <= window[1] + 0.1:
-                    cropped = Image.fromarray(picture).crop(tuple(round(edge) for edge in box))
-                    yield time, np.array(cropped.resize(self._generator.size).convert("RGBA"))
+            for time, picture in read_video(clip.path, (start, window[1] + 0.1)):
+                cropped = Image.fromarray(picture).crop(tuple(round(edge) for edge in box))
+                yield time - first, np.array(cropped.resize(self._generator.size).convert("RGBA"))
 
         track = track_once(
-            _key(digest(path), np.round([*box, *window], 2).tobytes()),
-            lambda: self._transmitted(frames()),
+            _key(digest(clip.path), np.round([*box, *window], 2).tobytes()),
+            lambda: track_pictures(self._transmitted(frames())),
         )
-        return replace(track, times=track.times + original.times[original.times >= start][0])
+        return replace(track, times=track.times + first)
 
     def _transmitted(
         self, frames: Iterable[tuple[float, np.ndarray]]
     ) -> Iterator[tuple[float, np.ndarray]]:
         """Every frame is encoded as it is live. Tracking, the slow part, skips some."""
-        encoder, decoder = Encoder(*self._generator.size), av.VideoCodecContext.create("h264", "r")
+        encoder, decoder = (
+            Encoder(load_background(None, self._generator.size)),
+            av.VideoCodecContext.create("h264", "r"),
+        )
         decoder.thread_count, shown = 1, -np.inf
         for number, (time, rgba) in enumerate(frames):
             (decoded,) = decoder.decode(encoder.encode(rgba, number))

@@ -1,60 +1,204 @@
-"""From a dataset to a signer bundle."""
+"""From datasets to a signer bundle."""
 
-import hashlib
-import json
+import math
+import sys
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from engine.bundle import check_replaceable, writing_bundle
+from engine.bundle import Bundle, check_replaceable, writing_bundle
 from engine.errors import GlosscastError
+from engine.generator import load_generator, load_proxy
+from engine.picture.camera import Size
 from engine.picture.guide import Guide
-from engine.runtimes.torch import best_device
-from exporters.to_onnx import store_network
+from engine.picture.proxy import Proxy
+from engine.runtimes.onnx import OnnxRuntime
+from training.dataset import Dataset, Sequence
 from training.loop import Budget
-from training.signer.finishing import NETWORKS, Trainer
+from training.person.colouring import personal_surface
+from training.person.sharpening import with_sharp_hands
+from training.run import Run
+from training.signer.examples import Lesson
+from training.signer.finishing import NETWORKS, Finisher, starting_networks, store_networks
+from training.signer.footage import Footage
 from training.signer.quality import measure
-from training.signer.texture import learn_texture
-from training.synthetic.dataset import Dataset
+from training.signer.template import from_template, pretrained
+from training.signer.texture import learn_surface
+from training.synthetic.poses import draw_pose
+from training.synthetic.simplify import simplify
 
 MODELS = ("guided",)
-FEWEST_FRAMES = 8
+USUAL_SCALES = (480, 720)
+SURVEY_POSES = 200
+# Larger scales start from the first one's networks, and need less.
+FIRST_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Recipe:
+    budget: Budget
+    start: Bundle | None  # whose networks to begin with
+    scales: tuple[int, ...] = ()
+    template: bool = False  # whether to do without the character's own mesh
+    features: bool = False
+    seed: int = 0
+
+    def describe(self) -> dict[str, Any]:
+        limits = {name: limit for name, limit in asdict(self.budget).items() if np.isfinite(limit)}
+        start = self.start and {
+            "name": self.start.name,
+            "steps": self.start.manifest["recipe"]["steps"],
+        }
+        return {
+            "budget": limits,
+            "start": start,
+            "template": self.template,
+            "features": self.features,
+            "seed": self.seed,
+        }
 
 
 def build_signer(
-    source: Path, folder: Path, budget: Budget, about: dict[str, Any], seed: int = 0
+    dataset: Dataset, folder: Path, recipe: Recipe, about: dict[str, Any], runs: Path
 ) -> dict[str, Any]:
-    """Returns its quality. Checkpoints go into the dataset's folder, so that it can resume."""
+    """Returns its quality on the held-out sequences, by scale."""
     check_replaceable("signer", folder)
-    dataset = Dataset.open(source)
-    if len(dataset.poses) < FEWEST_FRAMES:
+    if len(people := by_person(dataset.sequences)) > 1:
         raise GlosscastError(
-            f"{source} has {len(dataset.poses)} frames; {FEWEST_FRAMES} are needed"
+            f"{dataset.folder} shows {len(people)} looks, not one; render it with --no-vary"
         )
-    everything = range(len(dataset.poses))
-    held_out = everything[: max(len(everything) // 20, 1)]
-    frames = everything[len(held_out) :]
-    settings = json.dumps([NETWORKS, repr(budget), seed, len(frames)])
-    run = source / "runs" / hashlib.sha256(settings.encode()).hexdigest()[:8]
-    run.mkdir(parents=True, exist_ok=True)
+    training, unseen = dataset.split("train"), dataset.split("validation", "test")
+    real = "consent" in dataset.record
+    scales = recipe.scales or tuple(s for s in USUAL_SCALES if 2 * s <= min(dataset.size))
+    scales = tuple(sorted(set(scales))) or (min(dataset.size),)
+    check_scales(scales, dataset.size)
+    if not unseen and len(training[0].poses) > 1:
+        print("there is too little to hold any out, so quality is not measured", file=sys.stderr)
+    settings = recipe.describe() | {"data": _summary(dataset), "scales": scales}
+    run = Run(runs, settings | {"networks": NETWORKS}, recipe.seed)
+    torch.manual_seed(recipe.seed)
+    networks = starting_networks(recipe.start, scales[0])
 
-    torch.manual_seed(seed)
-    device = best_device()
-    # About two texels for each row of the picture.
-    size = 1 << (2 * dataset.proxy.camera.height - 1).bit_length()
-    look = learn_texture(dataset, frames, size, budget.share(0.15), device, run / "texture.pt")
-    trainer = Trainer(dataset, frames, Guide(dataset.proxy, **look), device, run)
-    coarse = trainer.coarse(budget.share(0.25))
-    trained = {"coarse": coarse, "fine": trainer.fine(coarse.network, budget.share(0.6))}
-
-    recipe = {"data": dataset.record, "frames": len(frames), "seed": seed, "device": device}
-    recipe["steps"] = {name: result.steps for name, result in trained.items()}
-    manifest = about | {"model": MODELS[0], "recipe": recipe}
+    proxy = training[0].shape() if real else own_proxy(training)
+    manifest: dict[str, Any] = about | {
+        "model": MODELS[0],
+        "scales": scales,
+        "recipe": settings | {"processes": run.team.size, "steps": {}},
+    }
+    manifest |= {"consent": dataset.record["consent"]} if real else {}
+    results = []
+    for scale in scales:
+        footage = Footage.read(training, proxy, scale)
+        if recipe.template and not real and scale == scales[0]:
+            footage = from_template(load_proxy(pretrained()), footage)
+            proxy = footage.proxy
+        lesson = (
+            (Guide(footage.proxy, personal_surface(footage)), footage)
+            if real
+            else lesson_of(footage)
+        )
+        lesson = with_sharp_hands(*lesson) if real else lesson
+        held_out = lesson[0], Footage.read((unseen or training)[:2], proxy, scale).some(60)
+        share = FIRST_SHARE if scale == scales[0] else (1 - FIRST_SHARE) / (len(scales) - 1)
+        finisher = Finisher(networks, run, str(scale), recipe.features)
+        # One photograph would only teach the networks to copy it.
+        budget = (
+            recipe.budget.share(share if scales[1:] else 1) if len(footage.poses) > 1 else Budget(0)
+        )
+        steps = finisher.learn([lesson], [held_out], budget)
+        manifest["recipe"]["steps"][str(scale)] = steps
+        results.append((scale, networks, (lesson[0], footage.some(3))))
+        networks = deepcopy(networks)
+    if not run.team.leads:
+        return {}
     with writing_bundle("signer", folder, manifest) as bundle:
-        bundle.save_arrays("proxy", dataset.proxy.to_arrays())
-        bundle.save_arrays("texture", look)
-        for name, result in trained.items():
-            store_network(bundle, name, NETWORKS[name], result.network, {"guide": result.examples})
-        bundle.manifest["psnr"] = measure(bundle, dataset, held_out, run / "held-out.png")
-    return bundle.manifest["psnr"]
+        bundle.save_arrays("proxy", proxy.to_arrays())
+        quality = bundle.manifest["quality"] = {}
+        for scale, networks, lesson in results:
+            lesson[0].surface.save(bundle, scale)
+            store_networks(bundle, networks, lesson, scale)
+            if unseen:
+                generator = load_generator(bundle, OnnxRuntime(), lesson[0].proxy.camera.size)
+                quality[str(scale)] = measure(
+                    generator, unseen, run.folder / f"worst{scale}.png", real
+                )
+    return quality
+
+
+def pretrain(
+    datasets: list[Dataset], folder: Path, recipe: Recipe, about: dict[str, Any], runs: Path
+) -> None:
+    """Trains one pair of networks on everyone. The bundle shows the first, who is the template.
+
+    Each other person is a lesson twice: with their own mesh, and with the template's.
+    """
+    check_replaceable("signer", folder)
+    if real := [dataset.folder for dataset in datasets if "consent" in dataset.record]:
+        raise GlosscastError(f"{real[0]} shows a real person, and a start is made to be shared")
+    scale = recipe.scales[0] if recipe.scales else min(*datasets[0].size, USUAL_SCALES[0])
+    settings = recipe.describe() | {"data": [_summary(dataset) for dataset in datasets]}
+    run = Run(runs, settings | {"networks": NETWORKS, "scale": scale}, recipe.seed)
+    lessons: list[Lesson] = []
+    held_out: list[Lesson] = []
+    for sequences in (each for dataset in datasets for each in by_person(dataset.sequences)):
+        trained = [sequence for sequence in sequences if sequence.record["split"] == "train"]
+        footage = Footage.read(trained or sequences, own_proxy(sequences), scale)
+        views = [footage, from_template(lessons[0][1].proxy, footage)] if lessons else [footage]
+        (lessons if trained else held_out).extend(map(lesson_of, views))
+    torch.manual_seed(recipe.seed)
+    networks = starting_networks(recipe.start, scale)
+    finisher = Finisher(networks, run, str(scale), recipe.features)
+    steps = finisher.learn(lessons, held_out or lessons[:1], recipe.budget)
+    manifest = {
+        "model": MODELS[0],
+        "scales": [scale],
+        "recipe": settings | {"steps": {str(scale): steps}},
+    }
+    if run.team.leads:
+        with writing_bundle("signer", folder, about | manifest) as bundle:
+            bundle.save_arrays("proxy", lessons[0][0].proxy.to_arrays())
+            lessons[0][0].surface.save(bundle, scale)
+            store_networks(bundle, networks, lessons[0], scale)
+
+
+def check_scales(scales: tuple[int, ...], size: Size) -> None:
+    """Frames must reduce to whole, even sizes."""
+    step = 2 * min(size) // math.gcd(*size)
+    for scale in scales:
+        if scale % step or scale > min(size):
+            raise GlosscastError(
+                f"a scale must be a multiple of {step}, up to {min(size)}, unlike {scale}"
+            )
+
+
+def by_person(sequences: list[Sequence]) -> list[list[Sequence]]:
+    people = defaultdict(list)
+    for sequence in sequences:
+        people[sequence.record["person"]].append(sequence)
+    return list(people.values())
+
+
+def own_proxy(sequences: list[Sequence]) -> Proxy:
+    shape, random = sequences[0].shape(), np.random.default_rng(0)
+    motion = np.concatenate([sequence.poses for sequence in sequences])
+    return simplify(
+        shape, np.array([draw_pose(motion, shape.skeleton, random) for _ in range(SURVEY_POSES)])
+    )
+
+
+def lesson_of(footage: Footage) -> Lesson:
+    return Guide(footage.proxy, learn_surface(footage)[0]), footage
+
+
+def _summary(dataset: Dataset) -> dict[str, Any]:
+    kept = {
+        key: dataset.record[key]
+        for key in ("inputs", "size", "seed", "characters", "look")
+        if key in dataset.record
+    }
+    return kept | {"frames": sum(sequence.record["frames"] for sequence in dataset.split("train"))}

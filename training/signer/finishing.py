@@ -1,20 +1,27 @@
-"""Trains the coarse and the fine network, on guides drawn by the engine itself."""
+"""Trains the coarse network, and then the fine one on what it leaves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
-from tqdm import tqdm
 
-from engine.networks.catalogue import build_network
+from engine.bundle import Bundle
+from engine.generator import nearest_scale
+from engine.networks.catalogue import build_network, load_network
 from engine.picture import compose
-from engine.picture.guide import CHANNELS, MATTE, REGION, Guide
+from engine.picture.camera import LONGEST_SIDE
+from engine.picture.guide import CANVAS_STEP, CHANNELS, GRID, MATTE, region_side
+from exporters.to_onnx import store_network
 from training.loop import Budget, train
-from training.synthetic.dataset import Dataset
+from training.run import Run
+from training.sheets import contact_sheet, flattened
+from training.signer.examples import Examples, Lesson, coarse_examples, fine_examples
+from training.signer.feature_loss import feature_loss, vgg_layers
+from training.soap import Soap
 
 NETWORKS: dict[str, dict[str, Any]] = {
     "coarse": {
@@ -24,23 +31,47 @@ NETWORKS: dict[str, dict[str, Any]] = {
             "outputs": compose.GAIN_BLOCK**2,
             "widths": [16, 32, 48],
             "stem": 4,
+            "upsampling": "bilinear",
         },
         "output": "gain",
+        "sides": [CANVAS_STEP // compose.SHRINK, LONGEST_SIDE // compose.SHRINK],
+        "half": True,
     },
     "fine": {
         "architecture": "unet",
         "options": {"inputs": CHANNELS, "outputs": 16, "widths": [16, 24, 32, 32], "stem": 4},
         "output": "detail",
+        "sides": [GRID, region_side(LONGEST_SIDE)],
+        "half": True,
     },
 }
 RATE = 4e-3
+COARSE_SHARE = 0.4
+CROP = 96
+GPU_BATCHES = 8  # times the CPU's batch
+FEATURE_LAYERS, FEATURE_CROP, FEATURE_WEIGHT = 7, 64, 0.01
+SHOWN = 8
+
+Networks = dict[str, nn.Module]
 
 
-@dataclass
-class Trained:
-    network: nn.Module
-    steps: int
-    examples: np.ndarray
+def starting_networks(start: Bundle | None, scale: int) -> Networks:
+    if start is None:
+        return {name: build_network(description) for name, description in NETWORKS.items()}
+    nearest = nearest_scale(start, (scale, scale))
+    return {name: load_network(start, f"{name}{nearest}") for name in NETWORKS}
+
+
+def store_networks(bundle: Bundle, networks: Networks, guide: Lesson, scale: int) -> None:
+    """The lesson gives real inputs, on which the graphs are checked."""
+    few = [(guide[0], guide[1].some(3))]
+    examples = {
+        "coarse": coarse_examples(few, "cpu"),
+        "fine": fine_examples(few, networks["coarse"].cpu(), "cpu"),
+    }
+    for name, network in networks.items():
+        inputs = np.resize(guides := examples[name].first(3)[0].numpy(), (3, *guides.shape[1:]))
+        store_network(bundle, f"{name}{scale}", NETWORKS[name], network, {"guide": inputs})
 
 
 def with_details(regions: torch.Tensor, details: torch.Tensor) -> torch.Tensor:
@@ -51,103 +82,95 @@ def with_details(regions: torch.Tensor, details: torch.Tensor) -> torch.Tensor:
     return corrected * (1 + 4 * edge * (1 - matte))
 
 
-class Trainer:
-    """Holds its examples on the device, in half precision."""
+@dataclass
+class Finisher:
+    networks: Networks
+    run: Run
+    suffix: str = ""  # of its checkpoints and curves
+    features: bool = False
 
-    def __init__(
-        self, dataset: Dataset, frames: range, guide: Guide, device: str, run: Path
-    ) -> None:
-        self.dataset, self.frames, self.guide, self.device, self.run = (
-            dataset,
-            frames,
-            guide,
-            device,
-            run,
+    def __post_init__(self) -> None:
+        self.device = self.run.team.device
+        self._batches = 1 if self.device == "cpu" else GPU_BATCHES
+        for network in self.networks.values():
+            network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def learn(
+        self, lessons: list[Lesson], held_out: list[Lesson], budget: Budget
+    ) -> dict[str, int]:
+        """Returns each network's steps."""
+        team, coarse = self.run.team, self.networks["coarse"]
+        lessons = [(guide, footage.share(team.rank, team.size)) for guide, footage in lessons]
+        steps = self.learn_coarse(coarse_examples(lessons, self.device), budget.share(COARSE_SHARE))
+        examples, unseen = (
+            fine_examples(part, coarse, self.device) for part in (lessons, held_out)
         )
-        self.canvas = guide.canvas()
-        self.batch_scale = 1 if device == "cpu" else 6
+        return {
+            "coarse": steps,
+            "fine": self.learn_fine(examples, unseen, budget.share(1 - COARSE_SHARE)),
+        }
 
-    def coarse(self, budget: Budget) -> Trained:
-        rows = [self._coarse_example(index) for index in tqdm(self.frames, "guides")]
-
-        def loss(network: nn.Module, small: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+    def learn_coarse(self, examples: Examples, budget: Budget) -> int:
+        def loss() -> torch.Tensor:
+            small, wanted, _ = examples.crops(4 * self._batches, CROP)
             brightness, shortfall = wanted.chunk(2, dim=1)
-            return 30 * functional.smooth_l1_loss(brightness * network(small), shortfall, beta=0.03)
+            made = brightness * self._forward("coarse", small)
+            return 30 * functional.smooth_l1_loss(made, shortfall, beta=0.08)
 
-        return self._train("coarse", rows, loss, 3, budget)
+        return self._train("coarse", loss, budget)
 
-    def fine(self, coarse: nn.Module, budget: Budget) -> Trained:
-        rows = [
-            row
-            for index in tqdm(self.frames, "regions")
-            for row in self._fine_examples(index, coarse)
-        ]
+    def learn_fine(self, examples: Examples, unseen: Examples, budget: Budget) -> int:
+        layers = vgg_layers(FEATURE_LAYERS).to(self.device) if self.features else None
 
-        def loss(network: nn.Module, region: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
-            return 10 * functional.smooth_l1_loss(
-                with_details(region, network(region)), wanted, beta=0.04
-            )
+        def loss() -> torch.Tensor:
+            regions, wanted, centres = examples.crops(6 * self._batches, CROP)
+            made = with_details(regions, self._forward("fine", regions))
+            total = 10 * functional.smooth_l1_loss(made, wanted, beta=0.08)
+            if layers:
+                # VGG costs a hundred times the network, so it sees the middle of a few crops.
+                margin = max(made.shape[2] - FEATURE_CROP, 0) // 2
+                middle = slice(margin, margin + FEATURE_CROP)
+                few = [p[: self._batches, :, middle, middle] for p in (made, wanted)]
+                made, wanted = (p[:, :MATTE] + (1 - p[:, MATTE:]) / 2 for p in few)
+                near = centres[: self._batches, None] - margin
+                spread = examples.guides.shape[1] / 4
+                total = total + FEATURE_WEIGHT * feature_loss(layers, made, wanted, near, spread)
+            return total
 
-        return self._train("fine", rows, loss, 6, budget)
-
-    def _train(
-        self, name: str, rows: list[tuple[torch.Tensor, ...]], loss: Any, batch: int, budget: Budget
-    ) -> Trained:
-        network = build_network(NETWORKS[name]).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-        def batch_loss() -> torch.Tensor:
-            chosen = [rows[i] for i in torch.randint(len(rows), (batch * self.batch_scale,))]
-            columns = (
-                torch.stack(column).float().permute(0, 3, 1, 2)
-                for column in zip(*chosen, strict=True)
-            )
-            return loss(network, *columns)
-
-        steps = train(name, network, batch_loss, RATE, budget, self.run / f"{name}.pt")
-        examples = np.stack(
-            [rows[i % len(rows)][0].permute(2, 0, 1).float().cpu() for i in range(3)]
-        )
-        return Trained(network, steps, np.ascontiguousarray(examples))
-
-    def _hold(self, *pictures: np.ndarray | torch.Tensor) -> tuple[torch.Tensor, ...]:
-        planes = (torch.as_tensor(picture).permute(1, 2, 0) for picture in pictures)
-        return tuple(plane.to(self.device, torch.float16).contiguous() for plane in planes)
-
-    def _draw(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """The shrunk guide, and the teacher's frame laid out like the guide."""
-        self.guide.draw(self.dataset.poses[index], self.canvas)
-        height, width = self.canvas.pixels.shape[:2]
-        small = np.zeros((CHANNELS, height // compose.SHRINK, width // compose.SHRINK), np.float32)
-        compose.shrink(self.canvas.pixels, self.canvas.box, small)
-        target = np.zeros_like(self.canvas.pixels)
-        target[..., :4] = self.dataset.frame(index) / np.float32(255)
-        target[..., :MATTE] *= target[..., MATTE, None]
-        return small, target
-
-    def _coarse_example(self, index: int) -> tuple[torch.Tensor, ...]:
-        small, target = self._draw(index)
-        colour = self.canvas.pixels[..., :MATTE]
-        # A gain can mend only the part of the error that lies along the guide's own colour.
-        brightness = np.sqrt(np.einsum("yxc,yxc->yx", colour, colour))
-        shortfall = np.einsum("yxc,yxc->yx", colour, target[..., :MATTE] - colour) / (
-            brightness + 1e-6
-        )
-        return self._hold(
-            small,
-            functional.pixel_unshuffle(
-                torch.from_numpy(np.stack([brightness, shortfall])), compose.GAIN_BLOCK
-            ),
-        )
+        return self._train("fine", loss, budget, lambda steps: self._review(unseen, steps))
 
     @torch.no_grad()
-    def _fine_examples(self, index: int, coarse: nn.Module) -> list[tuple[torch.Tensor, ...]]:
-        small, target = self._draw(index)
-        gain = coarse(torch.from_numpy(small[None]).to(self.device))[0].contiguous().cpu().numpy()
-        compose.apply_gain(self.canvas.pixels, self.canvas.box, gain)
-        rows = []
-        for top, left in self.canvas.regions:
-            region, wanted = np.empty((2, CHANNELS, REGION, REGION), np.float32)
-            compose.cut_region(self.canvas.pixels, top, left, region)
-            compose.cut_region(target, top, left, wanted)
-            rows.append(self._hold(region, wanted[:4]))
-        return rows
+    def hand_psnr(self, examples: Examples) -> float:
+        assert examples.hands is not None
+        regions, wanted = (part[examples.hands] for part in examples.first(len(examples.guides)))
+        made = with_details(regions, self._forward("fine", regions))
+        covered = (wanted[:, MATTE] > 0) | (made[:, MATTE] > 0)
+        errors = (made - wanted)[:, :MATTE].square().mean(dim=1).sum(dim=(1, 2))
+        return float((-10 * torch.log10(errors / covered.sum(dim=(1, 2)))).nanmean())
+
+    @torch.no_grad()
+    def _review(self, unseen: Examples, steps: int) -> None:
+        self.run.log(f"fine{self.suffix}", {"held-out hand PSNR": self.hand_psnr(unseen)}, steps)
+        regions, wanted = unseen.first(SHOWN)
+        rows = (
+            wanted,
+            with_details(regions, self._forward("fine", regions)),
+            regions[:, : MATTE + 1],
+        )
+        pictures = flattened(255 * torch.cat(rows).permute(0, 2, 3, 1).cpu().numpy())
+        self.run.show(f"fine{self.suffix}", contact_sheet(list(pictures), len(regions)))
+
+    def _forward(self, name: str, guides: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cuda", torch.bfloat16, self.device != "cpu"):
+            return self.networks[name](guides).float()
+
+    def _train(
+        self,
+        name: str,
+        loss: Callable[[], torch.Tensor],
+        budget: Budget,
+        review: Callable[[int], None] = lambda steps: None,
+    ) -> int:
+        network = self.networks[name]
+        optimiser = Soap(network.parameters(), RATE)
+        return train(name + self.suffix, network, loss, optimiser, budget, self.run, review)

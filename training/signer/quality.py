@@ -1,56 +1,178 @@
-"""Compares a signer with its teacher, on frames that training did not see."""
+"""Compares a signer's pictures with the true ones. docs/quality.md defines the figures."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
+from torchmetrics.functional.image import structural_similarity_index_measure
+from tqdm import tqdm
 
-from engine.bundle import Bundle
+from engine.errors import GlosscastError
 from engine.generator import GuidedGenerator
 from engine.picture import compose
-from engine.picture.colour import BACKGROUND
-from engine.picture.guide import REGION
-from engine.runtimes.onnx import OnnxRuntime
+from engine.picture.camera import Size
+from engine.pose import FPS
 from engine.scheduler import AT_REST
-from training.synthetic.dataset import Dataset, contact_sheet
+from training.dataset import Sequence
+from training.sheets import BACKGROUND, contact_sheet, flattened, premultiplied
 
-SHOWN = 4
+WORST_SHARE = 0.05
+STILL = 1.0  # the most that a true pixel changes, of 255, and counts as still
+SHOWN = 3
+
+Figures = dict[str, float]
+
+
+@dataclass
+class Shot:
+    true: np.ndarray  # these three are premultiplied RGBA
+    signer: np.ndarray
+    guide_alone: np.ndarray
+    regions: list[tuple[str, tuple[slice, slice]]]
 
 
 def measure(
-    bundle: Bundle, dataset: Dataset, frames: range, sheet: Path
-) -> dict[str, dict[str, float]]:
-    """Mean PSNR over the pixels that the signer covers, with the networks on and off."""
-    generator = GuidedGenerator(bundle, OnnxRuntime())
-    canvas = generator.guide.canvas()
-    scores: dict[str, dict[str, list[float]]] = {"signer": {}, "guide_alone": {}}
-    shown = []
-    for index in frames:
-        pose, teacher = dataset.poses[index], dataset.frame(index)
+    generator: GuidedGenerator,
+    sequences: list[Sequence],
+    sheet: Path | None = None,
+    real: bool = False,
+) -> dict[str, Figures]:
+    """With the networks and without. The sheet shows the worst frames.
+
+    Real footage is compared over its own background, since its matte is only an estimate.
+    """
+    scores: dict[str, dict[str, list[float]]] = {
+        n: defaultdict(list) for n in ("signer", "guide_alone")
+    }
+    worst: list[tuple[float, list[np.ndarray]]] = []
+    for sequence in tqdm(sequences, "measuring", leave=False):
+        earlier: dict[str, np.ndarray] = {}
+        for index, shot in enumerate(_shots(generator, sequence)):
+            behind = sequence.background(generator.size, index) if real else BACKGROUND
+            pictures = {name: flattened(getattr(shot, name), behind) for name in ("true", *scores)}
+            for name, values in scores.items():
+                covered = (shot.true[..., 3] > 0) | (getattr(shot, name)[..., 3] > 0)
+                found = list(_scores(pictures[name], pictures["true"], covered, shot))
+                if earlier and "source" in sequence.record and not real:
+                    made, true = (pictures[n] - earlier[n] for n in (name, "true"))
+                    found += _change_scores(made, true, covered)
+                for figure, value in found:
+                    values[figure].append(value)
+                if name == "signer":
+                    lowest = min(value for figure, value in found if figure.endswith("psnr"))
+                    worst = sorted([*worst, (lowest, list(pictures.values()))], key=lambda w: w[0])
+            earlier, worst = pictures, worst[:SHOWN]
+    if sheet:
+        sheet.parent.mkdir(parents=True, exist_ok=True)
+        contact_sheet([picture for _, row in worst for picture in row], 3).save(sheet)
+    return {name: _summary(values) for name, values in scores.items()}
+
+
+def hands_found(generator: GuidedGenerator, sequences: list[Sequence]) -> dict[str, int]:
+    """The hands that MediaPipe finds in the true frames, and how many of them in the signer's."""
+    from training.holistic import track_pictures
+
+    totals = np.zeros(2, int)
+    for sequence in tqdm(sequences, "tracking", leave=False):
+        shots = list(_shots(generator, sequence))
+        true, signer = (
+            np.isfinite(
+                track_pictures(
+                    (number / FPS, flattened(getattr(shot, name)).round().astype(np.uint8))
+                    for number, shot in enumerate(shots)
+                ).hands[:, :, 0, 0]
+            )
+            for name in ("true", "signer")
+        )
+        totals += true.sum(), (true & signer).sum()
+    return dict(zip(("true", "signer"), totals.tolist(), strict=True))
+
+
+def _reading_size(sequence: Sequence, size: Size) -> Size:
+    """A landscape frame can be widened with emptiness; nothing else can be reframed."""
+    height, width = sequence.background().shape[:2]
+    own = round(width * size[1] / height)
+    if own != size[0] and not size[1] <= own < size[0]:
+        raise GlosscastError(
+            f"frames of {width}x{height} cannot be compared at {size[0]}x{size[1]}"
+        )
+    return own, size[1]
+
+
+def _widened(picture: np.ndarray, size: Size) -> np.ndarray:
+    spare = size[0] - picture.shape[1]
+    return np.pad(picture, ((0, 0), (spare // 2, spare - spare // 2), (0, 0)))
+
+
+def _shots(generator: GuidedGenerator, sequence: Sequence) -> Iterator[Shot]:
+    canvas, side = generator.guide.canvas(), generator.guide.region
+    frames = sequence.frames(_reading_size(sequence, generator.size))
+    for pose, frame in zip(sequence.poses, frames, strict=True):
+        true = _widened(frame, generator.size)
         generator.guide.draw(pose, canvas)
-        guide = np.zeros_like(teacher)
+        guide = np.zeros_like(true)
         compose.to_rgba(canvas.pixels, canvas.figure, guide)
         finished = generator.step(pose[None], [AT_REST], [None])[0][0]
-        shown += [teacher, finished, guide]
-        areas = [("whole", np.s_[:, :])] + [
+        seen = np.zeros((*true.shape[:2], 1), bool)
+        seen[sequence.known(generator.size)] = True
+        # A hand that hangs below the picture would leave only easy cloth in its region.
+        regions = [
             (
-                "hands" if order else "face",
-                np.s_[max(top, 0) : top + REGION, max(left, 0) : left + REGION],
+                "hand" if order else "face",
+                np.s_[max(top, 0) : top + side, max(left, 0) : left + side],
             )
             for order, (top, left) in enumerate(canvas.regions)
+            if top + side // 2 < len(true)
         ]
-        for name, picture in (("signer", finished), ("guide_alone", guide)):
-            error = np.square(_flattened(picture) - _flattened(teacher)).mean(axis=2)
-            covered = (teacher[..., 3] > 0) | (picture[..., 3] > 0)
-            for area, window in areas:
-                if covered[window].any():
-                    psnr = 10 * np.log10(255**2 / error[window][covered[window]].mean())
-                    scores[name].setdefault(area, []).append(psnr)
-    contact_sheet(shown[: 3 * SHOWN], 3).save(sheet)
-    return {
-        name: {area: round(float(np.mean(values)), 1) for area, values in areas.items()}
-        for name, areas in scores.items()
-    }
+        yield Shot(
+            true * seen, premultiplied(finished) * seen, premultiplied(guide) * seen, regions
+        )
 
 
-def _flattened(picture: np.ndarray) -> np.ndarray:
-    return BACKGROUND + (picture[..., :3] - np.array(BACKGROUND)) * (picture[..., 3:] / 255)
+def _scores(
+    picture: np.ndarray, true: np.ndarray, covered: np.ndarray, shot: Shot
+) -> Iterator[tuple[str, float]]:
+    rows, columns = np.nonzero(shot.true[..., 3] > 127)
+    box = np.s_[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    first, second = (torch.from_numpy(each[box]).permute(2, 0, 1)[None] for each in (picture, true))
+    _, similarity = structural_similarity_index_measure(
+        first, second, data_range=255, return_full_image=True
+    )
+    yield "box_ssim", float(similarity.mean())
+    yield (
+        "matte_ssim",
+        float(similarity[0].mean(dim=0).numpy()[shot.true[box][..., 3] > 127].mean()),
+    )
+    error = np.square(picture - true).mean(axis=2)
+    for name, window in [("whole", np.s_[:, :]), *shot.regions]:
+        if (inside := covered[window]).any():
+            yield f"{name}_psnr", 10 * np.log10(255**2 / (error[window][inside].mean() + 1e-6))
+            if name == "hand":
+                made, real = (
+                    np.hypot(*np.gradient(p[window].mean(axis=2)))[inside] for p in (picture, true)
+                )
+                yield "hand_sharpness", float(np.linalg.norm(made) / (np.linalg.norm(real) + 1e-6))
+
+
+def _change_scores(
+    made: np.ndarray, true: np.ndarray, covered: np.ndarray
+) -> list[tuple[str, float]]:
+    def spread(values: np.ndarray) -> float:
+        return float(np.sqrt(np.square(values).sum() / max(values.size, 1)))
+
+    still = covered & (np.abs(true).max(axis=2) <= STILL)
+    return [
+        ("true_change", spread(true[covered])),
+        ("change_error", spread((made - true)[covered])),
+        ("flicker", spread(made[still])),
+    ]
+
+
+def _summary(scores: dict[str, list[float]]) -> Figures:
+    if hands := sorted(scores.get("hand_psnr", ())):
+        scores["worst_hands_psnr"] = hands[: max(round(WORST_SHARE * len(hands)), 1)]
+    means = {name: float(np.mean(values)) for name, values in sorted(scores.items())}
+    return {name: round(mean, 4 if "ssim" in name else 2) for name, mean in means.items()}

@@ -1,35 +1,33 @@
-"""Binds a rigged glTF human to the engine's skeleton."""
+"""Binds a rigged glTF human to the engine's skeleton, in a given look."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from engine.body import skeleton as bones
-from engine.body.contact import SLOPE
-from engine.body.skeleton import Skeleton, arm_bone, build_skeleton
+from engine.body.geometry import swing
 from engine.errors import GlosscastError
-from engine.picture.camera import Camera
-from engine.picture.mesh import Mesh
+from engine.picture.camera import USUAL_SIZE, Size
+from engine.picture.mesh import Mesh, shape_face
 from engine.picture.proxy import Proxy
-from engine.picture.raster import FAR, Fragments, rasterise
-from engine.pose import FACE_NAMES
+from engine.pose import FACE, FACE_NAMES, POSE_SIZE, face_index
 from training.synthetic import face_shapes
+from training.synthetic.anatomy import bind
+from training.synthetic.atlas import texels_at
+from training.synthetic.dye import dyed, skin_and_top
 from training.synthetic.gltf import Model, read_gltf
+from training.synthetic.look import Look
+from training.synthetic.physique import Figure, reshaped, with_build
+from training.synthetic.rig import find_rig
 
-SIDES = ("Right", "Left")
-DIGITS = ("Thumb", "Index", "Middle", "Ring", "Pinky")
-ARM_NAMES = ["Shoulder", "Arm", "Arm", "ForeArm", "ForeArm", "ForeArm", "Hand"] + [
-    f"Hand{digit}{joint}" for digit in DIGITS for joint in (1, 2, 3)
-]
-BONE_NAMES = ["Hips", "Spine", "Spine1", "Spine2", "Neck", "Head", "RightEye", "LeftEye"] + [
-    side + name for side in SIDES for name in ARM_NAMES
-]
-TIP_NAMES = [f"{side}Hand{digit}4" for side in SIDES for digit in DIGITS]
-HEADROOM = 0.38  # shoulder widths above the hair, for signs made there
 SMALLEST_OFFSET = 4e-4  # shoulder widths; a face shape ignores vertices that move less
+LOWEST_SHOWN = 1.15  # shoulder widths below the hips
+ATLAS_SIDE, ATLAS_TILES = 1024, 8
+USUAL_WIDTH = 0.35  # metres between the shoulders
+# Eyes whose pupils are parallel look crossed, because real ones point outward by about this.
+PUPIL_SPLAY = 0.03
 
 
 @dataclass
@@ -37,73 +35,72 @@ class Character:
     shape: Proxy  # the whole mesh, not yet simplified
     colour: np.ndarray  # the materials' pictures, side by side
     normal_map: np.ndarray
+    look: Look
 
 
-def load_character(path: Path, size: tuple[int, int] = (640, 480)) -> Character:
-    model = read_gltf(path)
-    names = [name.rpartition(":")[2] for name in model.node_names]
-    if missing := [name for name in dict.fromkeys(BONE_NAMES + TIP_NAMES) if name not in names]:
-        raise GlosscastError(f"{path} lacks the bones {', '.join(missing)}")
-    joints, tips = (
-        model.node_positions[[names.index(name) for name in wanted]]
-        for wanted in (BONE_NAMES, TIP_NAMES)
+def load_character(path: Path, size: Size = USUAL_SIZE, look: Look | None = None) -> Character:
+    model, look = read_gltf(path), look or Look()
+    try:
+        uv, colour, normal_map = _atlas(model)
+        figure = _figure(model, uv)
+        skin, top = skin_and_top(figure, colour)
+        texels = texels_at(uv, skin.shape)
+        figure.mesh.skin[:] = skin[texels]
+        _aim_eyes(figure, colour[texels].mean(axis=1))
+        resting = np.zeros(POSE_SIZE, np.float32)
+        for prefix, weight in look.face.items():
+            resting[face_index(prefix)] = weight
+        shape_face(figure.mesh, resting[FACE], figure.mesh.points)
+        shape = bind(with_build(figure, look)).framed(size)
+    except GlosscastError as error:
+        raise GlosscastError(f"{path}: {error}") from error
+    camera = shape.camera._replace(
+        focal=shape.camera.focal * look.zoom, yaw=float(look.yaw), pitch=float(look.pitch)
     )
-    _, width = bones.shoulder_line(joints)
-    points = np.concatenate([part.points for part in model.parts])
-    weights = _bone_weights(model, names)
-    _spread_twist(weights, points[:, :3], joints)
-    strongest = np.argsort(-weights, axis=1)[:, :4]
-    kept = np.take_along_axis(weights, strongest, axis=1)
+    return Character(replace(shape, camera=camera), dyed(colour, skin, top, look), normal_map, look)
 
+
+def _figure(model: Model, uv: np.ndarray) -> Figure:
+    rig = find_rig(model)
+    _, width = bones.shoulder_line(rig.joints)
+    points = np.concatenate([part.points for part in model.parts])
+    strongest = np.argsort(-rig.weights, axis=1)[:, :4]
+    kept = np.take_along_axis(rig.weights, strongest, axis=1)
     starts = np.cumsum([0] + [len(part.points) for part in model.parts])
     triangles = np.concatenate([p.triangles + s for p, s in zip(model.parts, starts, strict=False)])
-    in_view = (points[triangles, 1] > joints[bones.HIPS, 1] - 0.5 * width).any(axis=1)
-    uv, colour, normal_map = _atlas(model)
+    shown = points[:, 1] > rig.joints[bones.HIPS, 1] - LOWEST_SHOWN * width
     mesh = Mesh(
         points,
         uv,
-        triangles[in_view].astype(np.uint32),
+        triangles[shown[triangles].any(axis=1)].astype(np.uint32),
         strongest.astype(np.uint8),
         (kept / kept.sum(axis=1, keepdims=True)).astype(np.float32),
+        np.zeros(len(points), np.float32),
         *_face_shapes(model, width),
     )
-    anatomy = {"joints": joints, "fingertips": tips.reshape(2, 5, 3)}
-    anatomy |= _profile(mesh, joints, width) | {"surfaces": _surfaces(mesh, joints)}
-    camera = _camera(build_skeleton(anatomy), points[:, 1].max(), *size)
-    return Character(Proxy(mesh, anatomy, camera), colour, normal_map)
+    # Many exporters write centimetres.
+    to_metres = 10 ** np.round(np.log10(USUAL_WIDTH / width))
+    upright = to_metres * np.diag([-1, 1, -1] if rig.faces_away else [1, 1, 1])
+    linears = np.tile(upright, (bones.BONES, 1, 1))
+    return reshaped(Figure(mesh, rig.joints, rig.tips), rig.joints @ upright, linears)
 
 
-def _camera(skeleton: Skeleton, crown: float, width: int, height: int) -> Camera:
-    """From above the head to the hips."""
-    viewer, top = skeleton.viewer, crown + HEADROOM * skeleton.width
-    scale = height / (top - skeleton.joints[bones.HIPS, 1])
-    focal = scale * (viewer[2] - skeleton.chest[2])
-    return Camera(width, height, *map(float, (*viewer, focal, (top - viewer[1]) * scale)))
-
-
-def _bone_weights(model: Model, names: list[str]) -> np.ndarray:
-    """(vertices, BONES). A node that the skeleton lacks passes its weight to its parent."""
-
-    def bone_of(node: int) -> int:
-        if names[node] in BONE_NAMES:
-            return BONE_NAMES.index(names[node])
-        return bone_of(model.node_parents[node]) if node in model.node_parents else bones.HIPS
-
-    one_hot = np.eye(bones.BONES)[[bone_of(node) for node in range(len(names))]]
-    return np.concatenate(
-        [np.einsum("vk,vkb->vb", p.weights, one_hot[p.nodes]) for p in model.parts]
-    )
-
-
-def _spread_twist(weights: np.ndarray, positions: np.ndarray, joints: np.ndarray) -> None:
+def _aim_eyes(figure: Figure, brightness: np.ndarray) -> None:
+    """Turns each eyeball so that its pupil, the darkest part of its front, meets the viewer."""
+    points = figure.mesh.points
     for side in range(2):
-        for first, end in ((bones.UPPER_ARM, bones.FOREARM), (bones.FOREARM, bones.HAND)):
-            first, end = arm_bone(side, first), arm_bone(side, end)
-            axis = joints[end] - joints[first]
-            along = np.clip((positions - joints[first]) @ axis / (axis @ axis) / 0.9, 0, 1)
-            steps = np.arange(end - first)
-            shares = np.maximum(0, 1 - np.abs(along[:, None] * steps[-1] - steps))
-            weights[:, first:end] = weights[:, first, None] * shares
+        own = figure.mesh.bones[:, 0] == bones.EYES + side
+        offsets = points[own, :3] - figure.joints[bones.EYES + side]
+        front = offsets[:, 2] > 0.8 * np.linalg.norm(offsets, axis=1)
+        if front.any():
+            darkness = np.percentile(brightness[own][front], 60) - brightness[own][front]
+            pupil = np.maximum(darkness, 1e-3) @ offsets[front]
+            turn = swing(
+                pupil / np.linalg.norm(pupil), np.array([PUPIL_SPLAY * (2 * side - 1), 0, 1])
+            )
+            points[own, :3] += offsets @ turn.T - offsets
+            # What shines is the round cornea, whatever the shape of the iris behind it.
+            points[own, 3:] = offsets @ turn.T / np.linalg.norm(offsets, axis=1, keepdims=True)
 
 
 def _face_shapes(model: Model, width: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -123,45 +120,21 @@ def _face_shapes(model: Model, width: float) -> tuple[np.ndarray, np.ndarray, np
 
 def _atlas(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     order, materials = list(model.materials), model.materials.values()
-    size = max(material.colour.height for material in materials)
+    side = ATLAS_SIDE * min(len(order), ATLAS_TILES) // len(order) // 8 * 8
 
     def joined(images: list[Image.Image]) -> np.ndarray:
-        return np.hstack([np.asarray(image.resize((size, size))) for image in images])
+        return np.hstack(
+            [np.array(image.resize((side, side), Image.Resampling.HAMMING)) for image in images]
+        )
 
-    uv = np.concatenate([part.uv + (order.index(part.material), 0) for part in model.parts])
+    # Some exporters give each material a tile of its own in uv space.
+    tiles = [
+        np.clip(part.uv - np.floor(np.median(part.uv, axis=0)), 0, 1)
+        + (order.index(part.material), 0)
+        for part in model.parts
+    ]
     return (
-        (uv / (len(order), 1)).astype(np.float32),
+        (np.concatenate(tiles) / (len(order), 1)).astype(np.float32),
         joined([material.colour for material in materials]),
         joined([material.normal_map for material in materials]),
     )
-
-
-def _profile(mesh: Mesh, joints: np.ndarray, width: float) -> dict[str, np.ndarray]:
-    eyes = joints[bones.EYES : bones.EYES + 2].mean(axis=0)
-    x, y, z = (mesh.points[:, :3] - eyes).T / width
-    middle = np.flatnonzero((np.abs(x) < 0.02) & (y < 0) & (y > -0.45))
-    if not len(middle):
-        raise GlosscastError("the character has no face below its eye bones; it must face +z, y up")
-    nose = middle[np.argmax(z[middle] + 0.15 * y[middle])]
-    jaw = middle[z[middle] > z[nose] - 0.2]
-    chin = jaw[np.argmax(0.5 * z[jaw] - y[jaw])]
-    return {"nose": mesh.points[nose, :3], "chin": mesh.points[chin, :3]}
-
-
-def _surfaces(mesh: Mesh, joints: np.ndarray) -> np.ndarray:
-    chest, width = bones.shoulder_line(joints)
-    cell, cells = bones.SURFACE_CELL * width, bones.SURFACE_CELLS
-    screen = mesh.points[:, :3] - chest
-    screen[:, :2] = screen[:, :2] / cell + cells / 2 + 0.5
-    owner = mesh.bones[mesh.triangles, 0]
-    head = ((owner >= bones.SKULL) & (owner < bones.ARMS)).any(axis=1)
-    arm = ((owner >= bones.ARMS) & ((owner - bones.ARMS) % bones.ARM_BONES > 0)).any(axis=1)
-    steps = np.arange(-12, 13)
-    cone = -SLOPE * cell * np.hypot(*np.meshgrid(steps, steps))
-    surfaces = []
-    for part in (~head & ~arm, head):
-        front = Fragments.empty(cells, cells)
-        rasterise(screen.astype(np.float32), mesh.triangles[part], True, front)
-        depth = np.where(front.depth > FAR, front.depth, -width)
-        surfaces.append(ndimage.grey_dilation(depth, structure=cone, mode="nearest"))
-    return np.array(surfaces, np.float32)

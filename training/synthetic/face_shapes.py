@@ -25,7 +25,7 @@ _MIXES = {
     "browInnerUp": {"RbrowUp_h": 1.0, "LbrowUp_h": 1.0, "Rsad_h": 0.3, "Lsad_h": 0.3},
     "cheekPuff": {"Rblow_h": 0.7, "Lblow_h": 0.7},
     "jawForward": {"JawFront_h": 1.0},
-    "jawOpen": {"MouthOpen_h": 1.0, "AE_AA_h": 0.25},
+    "jawOpen": {"MouthOpen_h": 1.0, "AE_AA_h": 0.25, "RlipUp_h": 0.3, "LlipUp_h": 0.3},
     "mouthClose": {"MPB_Up_h": 0.6, "MPB_Down_h": 0.6},
     "mouthFunnel": {"UH_OO_h": 0.5, "SH_CH_h": 0.4},
     "mouthPucker": {"Kiss_h": 0.8},

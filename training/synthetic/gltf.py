@@ -5,6 +5,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 from PIL import Image
@@ -12,11 +13,14 @@ from pygltflib import GLTF2
 from scipy.spatial.transform import Rotation
 
 from engine.errors import GlosscastError
+from engine.picture.mesh import vertex_normals
+from training.clips import PICTURE_SUFFIXES, files_in
 
 COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 TRIANGLES = 4
-READABLE_EXTENSIONS = {"EXT_texture_webp", "KHR_mesh_quantization"}
+READABLE_EXTENSIONS = {"EXT_texture_webp", "KHR_mesh_quantization", "KHR_materials_unlit"}
+SUFFIXES = (".glb", ".gltf", ".vrm")
 
 
 @dataclass
@@ -47,6 +51,13 @@ class Model:
     node_positions: np.ndarray
 
 
+def linked_files(path: Path) -> list[Path]:
+    """What may belong to a `.gltf` file, which can keep its data and pictures beside it."""
+    return (
+        files_in(path.parent, (".bin", *PICTURE_SUFFIXES)) if path.suffix.lower() == ".gltf" else []
+    )
+
+
 def read_gltf(path: Path) -> Model:
     try:
         return _Reader(path).model()
@@ -59,17 +70,26 @@ def read_gltf(path: Path) -> Model:
         TypeError,
         struct.error,
     ) as error:
-        raise GlosscastError(f"{path} cannot be read as a .glb file: {error}") from error
+        raise GlosscastError(f"{path} cannot be read as glTF: {error}") from error
 
 
 class _Reader:
     def __init__(self, path: Path) -> None:
-        self.gltf = GLTF2.load_binary(path)
+        self.folder = path.parent
+        load = GLTF2.load_json if path.suffix.lower() == ".gltf" else GLTF2.load_binary
+        self.gltf = load(path)
         if unknown := set(self.gltf.extensionsRequired) - READABLE_EXTENSIONS:
             raise GlosscastError(f"{path} needs {', '.join(unknown)}; save it uncompressed")
-        self.blob = self.gltf.binary_blob()
+        self.buffers = [self.content(buffer.uri) for buffer in self.gltf.buffers]
         self.parents = {c: i for i, node in enumerate(self.gltf.nodes) for c in node.children}
         self.world = np.array([self.world_matrix(i) for i in range(len(self.gltf.nodes))])
+
+    def content(self, uri: str | None) -> bytes:
+        if uri is None:
+            return self.gltf.binary_blob()
+        if uri.startswith("data:"):
+            return self.gltf.decode_data_uri(uri)
+        return (self.folder / unquote(uri)).read_bytes()
 
     def model(self) -> Model:
         parts = [
@@ -94,9 +114,10 @@ class _Reader:
 
     def part(self, index: int, primitive: Any) -> Part:
         node, attributes = self.gltf.nodes[index], primitive.attributes
-        if attributes.NORMAL is None or attributes.TEXCOORD_0 is None:
-            raise GlosscastError(f"the mesh {node.name} needs normals and texture coordinates")
         positions = self.accessor(attributes.POSITION)
+        indexed = primitive.indices is not None
+        corners = self.accessor(primitive.indices) if indexed else np.arange(len(positions))
+        triangles = corners.reshape(-1, 3).astype(np.int32)
         if node.skin is None:
             nodes, weights = np.full((len(positions), 1), index), np.ones((len(positions), 1))
             matrices = self.world[nodes[:, 0]]
@@ -124,15 +145,15 @@ class _Reader:
 
         points = transformed(attributes.POSITION, attributes.NORMAL)
         points[:, :3] += matrices[:, :3, 3]
+        if attributes.NORMAL is None:
+            points[:, 3:] = vertex_normals(points[:, :3], triangles)
         names = self.gltf.meshes[node.mesh].extras.get("targetNames", ())
         shapes = {
             name: transformed(target.get("POSITION"), target.get("NORMAL"))
             for name, target in zip(names, primitive.targets, strict=False)
         }
-        indexed = primitive.indices is not None
-        corners = self.accessor(primitive.indices) if indexed else np.arange(len(positions))
-        triangles = corners.reshape(-1, 3).astype(np.int32)
-        uv = self.accessor(attributes.TEXCOORD_0)
+        mapped = attributes.TEXCOORD_0 is not None
+        uv = self.accessor(attributes.TEXCOORD_0) if mapped else np.full((len(points), 2), 0.5)
         return Part(points, uv, triangles, nodes, weights, shapes, primitive.material)
 
     def accessor(self, index: int) -> np.ndarray:
@@ -151,7 +172,7 @@ class _Reader:
         view = self.gltf.bufferViews[source.bufferView]
         offset = (view.byteOffset or 0) + (source.byteOffset or 0)
         strides = view.byteStride or width * dtype.itemsize, dtype.itemsize
-        return np.ndarray((count, width), dtype, self.blob, offset, strides).copy()
+        return np.ndarray((count, width), dtype, self.buffers[view.buffer], offset, strides).copy()
 
     def material(self, index: int | None) -> Material:
         material = None if index is None else self.gltf.materials[index]
@@ -168,6 +189,10 @@ class _Reader:
             return Image.new("RGB", (4, 4), plain)
         texture = self.gltf.textures[reference.index]
         source = texture.extensions.get("EXT_texture_webp", {}).get("source", texture.source)
-        view = self.gltf.bufferViews[self.gltf.images[source].bufferView]
-        start = view.byteOffset or 0
-        return Image.open(io.BytesIO(self.blob[start : start + view.byteLength])).convert("RGB")
+        image = self.gltf.images[source]
+        if image.uri:
+            content = self.content(image.uri)
+        else:
+            view = self.gltf.bufferViews[image.bufferView]
+            content = self.buffers[view.buffer][view.byteOffset or 0 :][: view.byteLength]
+        return Image.open(io.BytesIO(content)).convert("RGB")

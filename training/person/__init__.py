@@ -1,0 +1,1 @@
+"""Makes a dataset and a proxy from footage of a real person."""
