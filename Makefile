@@ -9,14 +9,22 @@ TEST_PACKAGES := chromium git iproute2 libegl1 libgl1 libgles2 libglib2.0-0
 export GLOSSCAST_HOLISTIC_MODEL ?= $(abspath $(wildcard $(DATA)/mediapipe/holistic_landmarker.task))
 export GLOSSCAST_DATA := $(abspath $(DATA))
 
-.PHONY: run test lint test-data bench lexicons start signers quality readback animation
+.PHONY: run test lint test-offline test-install test-data bench lexicons start signers quality readback animation
 
 run: .venv/serving
 	$(BIN)/python -m server $(ARGS)
 
+# Tests that keep to a clock run alone. The others share two cores.
+LIVE := tests/clients tests/server tests/engine/test_channels.py
 test: lint
-	.ci/loopback $(BIN)/pytest
-	$(BIN)/pytest -m install
+	.ci/loopback $(BIN)/pytest $(LIVE)
+	OMP_NUM_THREADS=1 $(MAKE) -j2 -O test-offline $(ALSO) test-install
+
+test-offline: .venv/developing
+	.ci/loopback $(BIN)/pytest $(LIVE:%=--ignore %)
+
+test-install: .venv/developing
+	$(BIN)/pytest -m install tests/test_install.py
 
 lint: .venv/developing
 	$(BIN)/ruff check .
@@ -25,7 +33,7 @@ lint: .venv/developing
 	$(BIN)/lint-imports
 
 test-data: .venv/developing
-	.ci/loopback $(BIN)/pytest -m data
+	.ci/loopback $(BIN)/pytest -m data tests/test_data.py
 
 bench: .venv/developing
 	$(BIN)/python -m benchmarks.frame

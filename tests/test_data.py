@@ -168,8 +168,10 @@ def test_one_photograph_gives_a_signer_that_keeps_its_consent(command, data, tmp
     assert bundle.manifest["consent"] == "For this test only"
     assert hands_found(Lexicon(open_bundle("lexicon")), str(tmp_path / "her"), ["HELLO"])[0] > 5
     frame = load_generator(bundle, OnnxRuntime()).step(REST[None].copy(), [None], [None])[0][0]
-    hair = frame[np.argmax(frame[:, 320, 3] > 0) + 12, 300:340, :3].mean(axis=0)
-    assert hair[0] > 90 and frame[380, 320, :3].max() < 60, "fair hair and a dark top"
+    hair = frame[np.argmax(frame[:, 320, 3] > 0) + 25, 295:310, :3].mean(axis=0)
+    assert hair[0] > 90 and frame[290:400, 280:360, :3].max() < 70, (
+        "fair hair, and no hand on the top"
+    )
 
 
 def test_a_corpus_file_asks_for_its_tier(data, tmp_path):

@@ -75,7 +75,7 @@ def _detections(
             landmarker = vision.HolisticLandmarker.create_from_options(options)
         except (OSError, RuntimeError, ValueError) as error:
             raise SetupError(f"MediaPipe cannot start: {error}") from error
-    with landmarker:
+    try:
         stamp = -1
         for time, picture in pictures:
             stamp = max(stamp + 1, round(1000 * time))
@@ -85,6 +85,9 @@ def _detections(
                     landmarker.detect(image) if masks else landmarker.detect_for_video(image, stamp)
                 )
             yield time, picture, found
+    finally:
+        with _quiet():
+            landmarker.close()
 
 
 @contextmanager

@@ -93,7 +93,7 @@ def _clear_body(
     skeleton: Skeleton, pose: np.ndarray, side: int, pull: float, shifts: np.ndarray, body: Body
 ) -> None:
     """Lifts a hand out of the body, and by `pull` draws it back onto it."""
-    for _ in range(2):
+    for _ in range(5):
         overlap = body_overlap(skeleton, body.rotations, body.joints, body.hands[side])
         step = max(overlap, pull * max(overlap, -0.5 * skeleton.width))
         if step == 0:

@@ -16,8 +16,12 @@ def neighbours_of(positions: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     starts, ends = corners.ravel(), np.roll(corners, -1, axis=1).ravel()
     own, opposite = starts * len(positions) + ends, ends * len(positions) + starts
     order = np.argsort(own)
-    match = order[np.minimum(np.searchsorted(own, opposite, sorter=order), len(own) - 1)]
-    return np.where(own[match] == opposite, match // 3, OPEN).reshape(-1, 3).astype(np.int32)
+    first, sums = np.searchsorted(own, opposite, sorter=order), corners.sum(axis=1).repeat(3)
+    found = np.full(len(own), OPEN)
+    # A triangle that is drawn from both sides has a twin across every edge, which is no neighbour.
+    for match in (order[np.minimum(first + step, len(own) - 1)] for step in (1, 0)):
+        found = np.where((own[match] == opposite) & (sums[match] != sums), match // 3, found)
+    return found.reshape(-1, 3).astype(np.int32)
 
 
 @kernel

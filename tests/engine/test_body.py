@@ -47,7 +47,7 @@ def test_a_fingertip_placed_on_the_nose_is_seen_there_on_any_body(puppet, guide)
 
 def test_a_hand_placed_inside_the_chest_lies_on_it(guide):
     pose, skeleton = SIGNS["two hands"][0].copy(), guide.proxy.skeleton
-    arms(pose)[0, layout.PLACE] = 0, -0.4, 0
+    arms(pose)[0, layout.PLACE], arms(pose)[1] = (0, -0.4, 0), arms(REST)[1]
     body = solve(skeleton, pose)
     overlap = body_overlap(skeleton, body.rotations, body.joints, body.hands[0])
     assert -0.015 < overlap < 0.001, "within a finger's thickness"

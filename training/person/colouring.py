@@ -13,6 +13,7 @@ from engine.picture.proxy import Proxy
 from engine.picture.shadow import Shadows
 from engine.picture.surface import Surface
 from engine.pose import FACE, POSE_SIZE, face_index
+from training.person.sharpening import hand_pixels
 from training.signer.footage import Footage
 from training.signer.template import pretrained
 from training.signer.texture import learn_surface, plain_surface, texture_shape
@@ -20,6 +21,7 @@ from training.synthetic.atlas import outward, pieces_of, texels_at, vertices_of_
 
 FEW_FRAMES = 8  # with fewer, light cannot be told from texture, and hands are not seen all round
 HAND_BLUR = 1 / 120  # of the texture's side
+HAND_RIM = 0.09  # of the picture's scale
 MOUTH_REACH = 0.13  # shoulder widths from the middle
 KEY_LIGHTS = [(across / 4, up / 4) for across in range(-4, 5) for up in range(5)]
 
@@ -50,7 +52,9 @@ def personal_surface(footage: Footage) -> Surface:
         return light
 
     few = len(footage.poses) < FEW_FRAMES
-    learned, evidence = learn_surface(footage, amend, believable)
+    learned, evidence = learn_surface(
+        _without_hands(footage) if few else footage, amend, believable
+    )
     middle = learned.light[4:-4, 4:-4].mean(axis=(0, 1))
     own, seen = learned.texture.astype(np.float32), used & (cv2.blur(evidence, (5, 5)) > 0.02)
     borrowed = cv2.resize(template.texture, (side, side)).astype(np.float32) + 4
@@ -70,9 +74,24 @@ def personal_surface(footage: Footage) -> Surface:
     # Blinks are left out of the footage, so it shows nothing of the lids but the eyes below them.
     lids = cv2.blur(_lids(mesh)[vertices], (5, 5))[..., None]
     texture += lids * (borrowed * np.median((own / borrowed)[face & seen], axis=0) - texture)
-    texture = np.where(hands[..., None], borrowed * tone, texture)
+    texture = texture + cv2.blur(mesh.skin[vertices], (5, 5))[..., None] * (
+        borrowed * tone - texture
+    )
     texture = np.where(inner[..., None], borrowed * 0.85 * exposure / light, texture)
     return replace(learned, texture=np.clip(texture, 0, 255).round().astype(np.uint8))
+
+
+def _without_hands(footage: Footage) -> Footage:
+    """No other frame would outvote the rim of a hand that is left on the chest."""
+    guide, frames = Guide(footage.proxy, plain_surface(footage.key_light)), []
+    canvas, side = guide.canvas(), round(HAND_RIM * footage.proxy.camera.scale)
+    for pose, frame in zip(footage.poses, footage.frames, strict=True):
+        guide.draw(pose, canvas)
+        near = cv2.dilate(
+            hand_pixels(guide, canvas).astype(np.uint8), np.ones((side, side), np.uint8)
+        )
+        frames.append(frame * (1 - near[..., None]))
+    return replace(footage, frames=frames)
 
 
 def _lids(mesh: Mesh) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Cuts chosen frames out of footage, framed as the proxy's camera would see them, with mattes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -20,6 +20,7 @@ from training.person.refinement import Sighting
 from training.tracking import cropped
 from training.video import read_video
 
+STILL_FRAMES = 6
 EDGE = 4  # pixels at the footage's border that are not trusted
 
 
@@ -107,10 +108,13 @@ def cut(size: Size, shoulders: np.ndarray, excerpt: Excerpt) -> None:
 
 
 def _tracked_poses(track: Track, times: np.ndarray) -> np.ndarray:
+    if len(track.times) == 1:
+        # Fitting needs a few frames, so a photograph is held still for some.
+        track = replace(Track.joined([track] * STILL_FRAMES), times=np.arange(STILL_FRAMES) / FPS)
     try:
         motion = fit_motion(track)
     except GlosscastError:
-        # A photograph, or a stretch in which the hands are never raised.
+        # The hands are never raised.
         return np.tile(REST, (len(times), 1))
     poses = sample(motion.poses, (times - motion.span[0]) * FPS)
     # The picture itself will say where the hands meet.

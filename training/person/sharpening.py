@@ -11,8 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from engine.body.skeleton import IN_HAND
-from engine.generator import GuidedGenerator, load_graphs
-from engine.picture.guide import Guide
+from engine.generator import Canvas, GuidedGenerator, load_graphs
+from engine.picture.guide import Canvas, Guide
 from engine.picture.raster import FAR
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST
@@ -24,22 +24,23 @@ BROAD = 1 / 90  # of the picture's scale
 LEAST, MOST = 0.7, 1.35  # of the drawn brightness; a hand that the studio left dark must still read
 
 
+def hand_pixels(guide: Guide, canvas: Canvas) -> np.ndarray:
+    mesh, camera, (depth, triangle, _) = guide.proxy.mesh, guide.proxy.camera, canvas.fragments
+    hands = IN_HAND[mesh.bones[mesh.triangles[:, 0], 0]][triangle] & (depth > FAR)
+    return hands[: camera.height, : camera.width]
+
+
 def with_sharp_hands(guide: Guide, footage: Footage) -> tuple[Guide, Footage]:
-    mesh, camera, canvas = guide.proxy.mesh, guide.proxy.camera, guide.canvas()
+    camera, canvas = guide.proxy.camera, guide.canvas()
     generator = GuidedGenerator(guide, *load_graphs(pretrained(), OnnxRuntime(), camera.size))
-    of_hands, spread, frames = (
-        IN_HAND[mesh.bones[mesh.triangles[:, 0], 0]],
-        BROAD * camera.scale,
-        [],
-    )
+    spread, frames = BROAD * camera.scale, []
 
     def blurred(picture: np.ndarray) -> np.ndarray:
         return np.atleast_3d(cv2.GaussianBlur(picture.astype(np.float32), (0, 0), spread))
 
     for pose, frame in zip(tqdm(footage.poses, "hands", leave=False), footage.frames, strict=True):
         guide.draw(pose, canvas)
-        hands = of_hands[canvas.fragments.triangle] & (canvas.fragments.depth > FAR)
-        hands = hands[: camera.height, : camera.width, None]
+        hands = hand_pixels(guide, canvas)[..., None]
         drawn = premultiplied(generator.step(pose[None], [AT_REST], [None])[0][0])
         filmed, made = (
             blurred(each[..., :3].mean(axis=2) * hands[..., 0]) for each in (frame, drawn)
