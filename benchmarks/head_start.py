@@ -21,7 +21,7 @@ from training.signer.footage import Footage
 from training.signer.template import from_template, pretrained
 
 # Each is a whole run, with its own schedule.
-BUDGETS = {"scratch": (0, 100, 400, 1600, 6400), "pretrained": (0, 100, 400, 1600)}
+BUDGETS = {"scratch": (0, 200, 800, 3200), "pretrained": (0, 200, 800)}
 SCALE = 480
 app = new_app()
 
@@ -49,11 +49,10 @@ def benchmark(source: Path, seed: int = 0) -> None:
                     finisher.learn_fine(regions, held_out, Budget((1 - COARSE_SHARE) * steps))
                 scores[name, steps] = finisher.hand_psnr(held_out)
             print(f"\n{name}, {steps} steps: hands {scores[name, steps]:.2f} dB", flush=True)
-    reached = [scores["pretrained", steps] for steps in BUDGETS["pretrained"]]
-    for steps in BUDGETS["scratch"][2:]:
-        logs = np.log(np.maximum(BUDGETS["pretrained"], 1))
-        needed = np.exp(np.interp(scores["scratch", steps], reached, logs, right=np.inf))
-        print(f"what takes {steps} steps from scratch takes about {needed:.0f} when pretrained")
+    reached, logs = [scores["scratch", n] for n in BUDGETS["scratch"]], np.log1p(BUDGETS["scratch"])
+    for steps in BUDGETS["pretrained"]:
+        needed = np.expm1(np.interp(scores["pretrained", steps], reached, logs, right=np.inf))
+        print(f"{steps} steps from the pretrained start do as well as {needed:.0f} from scratch")
 
 
 if __name__ == "__main__":

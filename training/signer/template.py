@@ -17,17 +17,15 @@ from engine.picture.proxy import Proxy
 from engine.picture.surface import Surface
 from training.signer.footage import Footage
 from training.signer.pulls import pulls
-from training.signer.texture import plain_surface
+from training.signer.texture import learn_surface, plain_surface
 from training.synthetic.physique import Figure, reshaped
 
-BODY_SPACING, HEAD_SPACING = (
-    0.11,
-    0.055,
-)  # between the handles that bend the mesh, in shoulder widths
+# Between the handles that bend the mesh, in shoulder widths.
+BODY_SPACING, HEAD_SPACING, HAND_SPACING = 0.11, 0.055, 0.04
 HANDLES = 6  # that move one vertex
 OUTLINE_STEPS = (8, 8, 4, 4, 2, 2, 1)
-OUTLINE_FRAMES = 24
-STIFFNESS = 0.25
+OUTLINE_FRAMES = 90
+STIFFNESS, EXACT_STIFFNESS = 0.25, 0.03
 
 # Adds pulls of its own to those of a frame, given its number and the vertices in pixels.
 Marks = Callable[[int, np.ndarray, np.ndarray], None]
@@ -74,10 +72,14 @@ def fit_outline(
     steps: Sequence[int] = OUTLINE_STEPS,
     surface: Surface | None = None,
     marks: Marks | None = None,
+    exact: bool = False,
 ) -> Proxy:
-    """Bends all but the hands to the mattes, and to the colours once there is a surface."""
+    """Bends the mesh to the mattes, and to the colours once there is a surface.
+
+    Only `exact` poses can shape the hands, or small details; tracked ones would mangle them.
+    """
     proxy = footage.proxy
-    binding, roughness = _handles(proxy.mesh, proxy.skeleton.width)
+    binding, roughness = _handles(proxy.mesh, proxy.skeleton.width, exact)
     guide = Guide(proxy, surface or plain_surface(footage.key_light))
     canvas, camera, mesh = guide.canvas(), proxy.camera, proxy.mesh
     pixels = camera.focal / (camera.z - proxy.skeleton.chest[2])
@@ -106,7 +108,7 @@ def fit_outline(
             sides = np.concatenate([found[used, :, :2] @ turns, found[used, :, 2:]], axis=2)
             equations[used] += turns.swapaxes(1, 2) @ sides / len(footage.poses)
         blocks = sparse.bsr_array((equations[..., :3], np.arange(count), np.arange(count + 1)))
-        stiffness = STIFFNESS * roughness * (camera.scale / 480)
+        stiffness = (EXACT_STIFFNESS if exact else STIFFNESS) * roughness * (camera.scale / 480)
         wanted = binding.T @ equations[..., 3].ravel() - 0.15 * stiffness @ bent
         bent += spsolve((binding.T @ blocks @ binding + stiffness).tocsc(), wanted)
         points = mesh.points.copy()
@@ -115,16 +117,17 @@ def fit_outline(
     return guide.proxy
 
 
-def _handles(mesh: Mesh, width: float) -> tuple[sparse.csr_array, sparse.csr_array]:
+def _handles(mesh: Mesh, width: float, hands: bool) -> tuple[sparse.csr_array, sparse.csr_array]:
     """From the handles' offsets to the vertices', and the cost of their differences."""
-    positions, owners = mesh.points[:, :3], mesh.bones[:, 0]
-    spacing = width * np.where(bones.IN_HEAD[owners], HEAD_SPACING, BODY_SPACING)[:, None]
-    cells = np.hstack([np.floor(positions / spacing), spacing])[~bones.IN_HAND[owners]]
-    handles = positions[~bones.IN_HAND[owners]][np.unique(cells, axis=0, return_index=True)[1]]
+    positions, owners, fixed = mesh.points[:, :3], mesh.bones[:, 0], bones.IN_HAND & (not hands)
+    parts = [bones.IN_HEAD[owners], bones.IN_HAND[owners]]
+    spacing = width * np.select(parts, [HEAD_SPACING, HAND_SPACING], BODY_SPACING)[:, None]
+    cells = np.hstack([np.floor(positions / spacing), spacing])[~fixed[owners]]
+    handles = positions[~fixed[owners]][np.unique(cells, axis=0, return_index=True)[1]]
     tree = KDTree(handles)
     distances, nearest = tree.query(positions, HANDLES + 1)
     weights = np.square(1.001 - distances[:, :-1] / distances[:, -1:])
-    free = 1 - (mesh.weights * bones.IN_HAND[mesh.bones]).sum(axis=1, keepdims=True)
+    free = 1 - (mesh.weights * fixed[mesh.bones]).sum(axis=1, keepdims=True)
     weights *= free / weights.sum(axis=1, keepdims=True)
     starts = np.arange(len(positions) + 1) * HANDLES
     shape = len(positions), len(handles)
@@ -139,4 +142,8 @@ def _handles(mesh: Mesh, width: float) -> tuple[sparse.csr_array, sparse.csr_arr
 def from_template(template: Proxy, footage: Footage) -> Footage:
     """The footage of a synthetic person, with the proxy that a real one would get."""
     footage = replace(footage, proxy=on_skeleton(template, footage.proxy), albedo=None)
-    return replace(footage, proxy=fit_outline(footage.some(OUTLINE_FRAMES)))
+    few = footage.some(OUTLINE_FRAMES)
+    few = replace(few, proxy=fit_outline(few.some(OUTLINE_FRAMES // 3), exact=True))
+    for steps in ((2, 2), (1, 1)):
+        few = replace(few, proxy=fit_outline(few, steps, learn_surface(few)[0], exact=True))
+    return replace(footage, proxy=few.proxy)
