@@ -39,7 +39,6 @@ bench: .venv/developing
 	$(BIN)/python -m benchmarks.frame
 	$(BIN)/python -m benchmarks.frame --size 1280x720
 	.ci/loopback $(BIN)/python -m benchmarks.stream
-	$(BIN)/python -m benchmarks.hands
 	$(BIN)/python -m benchmarks.fluency
 	$(BIN)/python -m benchmarks.fluency --lexicon fsl
 	$(BIN)/python -m benchmarks.contact $(DATA)/lsf-jauvert --lexicon fsl

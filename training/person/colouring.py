@@ -21,7 +21,7 @@ from training.synthetic.atlas import outward, pieces_of, texels_at, vertices_of_
 
 FEW_FRAMES = 8  # with fewer, light cannot be told from texture, and hands are not seen all round
 HAND_BLUR = 1 / 120  # of the texture's side
-HAND_RIM = 0.09  # of the picture's scale
+HAND_RIM = 0.16  # of the picture's scale
 MOUTH_REACH = 0.13  # shoulder widths from the middle
 KEY_LIGHTS = [(across / 4, up / 4) for across in range(-4, 5) for up in range(5)]
 

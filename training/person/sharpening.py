@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from engine.body.skeleton import IN_HAND
-from engine.generator import Canvas, GuidedGenerator, load_graphs
+from engine.generator import GuidedGenerator, load_graphs
 from engine.picture.guide import Canvas, Guide
 from engine.picture.raster import FAR
 from engine.runtimes.onnx import OnnxRuntime
