@@ -37,6 +37,7 @@ test-data: .venv/developing
 
 bench: .venv/developing
 	$(BIN)/python -m benchmarks.frame
+	$(BIN)/python -m benchmarks.frame --signer navy
 	$(BIN)/python -m benchmarks.frame --size 1280x720
 	.ci/loopback $(BIN)/python -m benchmarks.stream
 	$(BIN)/python -m benchmarks.fluency
