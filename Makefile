@@ -16,9 +16,10 @@ run: .venv/serving
 
 # Tests that keep to a clock run alone. The others share two cores.
 LIVE := tests/clients tests/server tests/engine/test_channels.py
-test: lint
+test: .venv/developing
+	$(MAKE) -j2 -O lint test-install
 	.ci/loopback $(BIN)/pytest $(LIVE)
-	OMP_NUM_THREADS=1 $(MAKE) -j2 -O test-offline $(ALSO) test-install
+	OMP_NUM_THREADS=1 $(MAKE) -j2 -O test-offline $(ALSO)
 
 test-offline: .venv/developing
 	.ci/loopback $(BIN)/pytest $(LIVE:%=--ignore %)
