@@ -52,7 +52,8 @@ class Stage:
                 poses.append(performer.history[-1])
                 if cue.phase is Phase.STROKE and cue.next_progress == 1:
                     break
-            yield np.array(poses[: -plan.frames]), np.array(poses[-plan.frames :])
+            stroke = len(plan.items[0].strokes[0].progress)
+            yield np.array(poses[:-stroke]), np.array(poses[-stroke:])
 
     def points(self, poses: np.ndarray) -> np.ndarray:
         """In shoulder widths, (frames, 2, 6, 3)."""

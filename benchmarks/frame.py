@@ -19,7 +19,7 @@ from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import Performer
 from engine.picture.background import load_background
-from engine.picture.camera import read_size
+from engine.picture.size import read_size
 from engine.pose import FPS, LEFT, RIGHT, arms
 from engine.runtimes.onnx import OnnxGraph, OnnxRuntime
 from exporters.to_onnx import export

@@ -22,7 +22,7 @@ from engine.generator import load_generator
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import perform
-from engine.picture.camera import read_size
+from engine.picture.size import read_size
 from engine.runtimes.base import Runtime
 from engine.runtimes.onnx import OnnxRuntime
 from engine.runtimes.tensorrt import TensorRtRuntime, installed_backend, unavailable

@@ -1,8 +1,9 @@
 """`python -m engine`"""
 
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,58 +11,79 @@ from engine.bundle import built_in, built_in_folder, open_bundle
 from engine.command_line import LexiconOption, RuntimeOption, SignerOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
 from engine.lexicon import Lexicon
-from engine.notation.planner import OnUnknown, Planner
-from engine.picture.camera import read_size
-from engine.runtimes import RuntimeName, open_runtime
+from engine.picture.size import read_size
+from engine.runtimes import RuntimeName
 
 app = new_app()
+Option = typer.Option
 
 
 @app.command()
 def render(
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="An .mp4, .webm, .mov or .pose file.")
+        Path,
+        Option("--output", "-o", help=".mp4, .gif, .webm, .mov, .vtt, .pose or .npy; or a folder."),
     ],
     glosses: Annotated[str | None, typer.Argument()] = None,
-    pose: Annotated[Path | None, typer.Option(help="A .pose file to perform instead.")] = None,
+    pose: Annotated[Path | None, Option(help="A .pose file to perform instead.")] = None,
+    cues: Annotated[Path | None, Option(help="Timed glosses, as .srt or .vtt.")] = None,
+    batch: Annotated[Path | None, Option(help="Phrases: one a line, or a .csv.")] = None,
+    format: Annotated[
+        Literal["mp4", "gif", "webm", "mov", "pose"], Option(help="Of a batch.")
+    ] = "mp4",
+    workers: Annotated[int | None, Option(min=1, help="Of a batch; by default one a core.")] = None,
+    captions: Annotated[bool, Option("--captions", help="Write a .vtt beside each file.")] = False,
     lexicon: LexiconOption = None,
     signer: SignerOption = None,
     speed: float = 1.0,
-    on_unknown: OnUnknown = OnUnknown.ERROR,
-    left_handed: Annotated[bool, typer.Option("--left-handed")] = False,
+    on_unknown: Literal["error", "spell", "skip"] = "error",
+    left_handed: Annotated[bool, Option("--left-handed")] = False,
     size: SizeOption = "640x480",
     background: Annotated[
         str | None,
-        typer.Option(help="A colour, a picture, or chroma. Without it .webm and .mov are clear."),
+        Option(help="A colour, a picture, or chroma. Without it .webm and .mov are clear."),
     ] = None,
     runtime: RuntimeOption = RuntimeName.AUTO,
 ) -> None:
     """Write what a live channel would show to a file."""
-    from engine.files import VIDEO_SUFFIXES, write_video
-    from engine.forecaster import Forecaster
-    from engine.generator import load_generator, load_proxy
+    from engine.batch import render_batch
     from engine.performer import perform
-    from engine.pose_files import perform_pose_file, write_pose_file
+    from engine.studio import Setup, Studio, check_suffix
 
-    if output.suffix.lower() not in (suffixes := (*VIDEO_SUFFIXES, ".pose")):
-        raise GlosscastError(f"the output must end in {', '.join(suffixes)}, unlike {output}")
-    if (glosses is None) == (pose is None):
-        raise GlosscastError("give either glosses or --pose")
-    words, looks = open_bundle("lexicon", lexicon), open_bundle("signer", signer)
-    engine = open_runtime(runtime, [words, looks])
+    if sum(source is not None for source in (glosses, pose, cues, batch)) != 1:
+        raise GlosscastError("give either glosses or --pose, --cues or --batch")
+    setup = Setup(
+        lexicon,
+        signer,
+        read_size(size),
+        background,
+        runtime,
+        speed,
+        on_unknown,
+        left_handed,
+        captions,
+    )
+    if batch:
+        for path, planned in render_batch(batch, output, f".{format}", setup, workers).items():
+            print(f"{path}\t{planned}")
+        return
+    check_suffix(output)
+    written = [output, output.with_suffix(".vtt")] if captions else [output]
+    if (source := cues or pose) and source.resolve() in map(Path.resolve, written):
+        raise GlosscastError(f"that would write over {source}; choose another output")
+    studio = Studio(setup)
     if pose:
+        from engine.pose_files import perform_pose_file
+
         moments = perform_pose_file(pose, speed, left_handed)
+    elif cues:
+        from engine.timed import perform_subtitles
+
+        moments = perform_subtitles(cues, studio, partial(print, file=sys.stderr))
     else:
-        plan = Planner(Lexicon(words)).plan(glosses or "", speed, on_unknown, left_handed)
-        shown = (
-            item.gloss + ("" if item.how == "sign" else f" ({item.how})") for item in plan.items
-        )
-        print(*shown, file=sys.stderr)
-        moments = perform(plan, Forecaster(words, engine))
-    if output.suffix.lower() == ".pose":
-        write_pose_file(moments, load_proxy(looks, read_size(size)), output)
-    else:
-        write_video(moments, load_generator(looks, engine, read_size(size)), output, background)
+        print(plan := studio.plan(glosses or ""), file=sys.stderr)
+        moments = perform(plan, studio.forecaster)
+    studio.write(moments, output)
 
 
 @app.command("list")

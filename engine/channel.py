@@ -3,26 +3,30 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import av
 import numpy as np
+from numpy.typing import ArrayLike
 
+from engine.casting import Cast
+from engine.easel import Easel
 from engine.encoder import Encoder
-from engine.errors import GlosscastError, LimitError
+from engine.errors import LimitError, UnavailableError
 from engine.feed import Feed
 from engine.forecaster import Forecaster
 from engine.generator import Generator
 from engine.lexicon import Lexicon
 from engine.notation.planner import Glosses, Planner
 from engine.performer import Moment, Performer
-from engine.plan import Plan
-from engine.pose import FPS
-from engine.scheduler import Event
+from engine.picture.background import load_background
+from engine.plan import Plan, plan_poses
+from engine.pose import FPS, SLOWEST_FPS
+from engine.scheduler import Event, Phase, Scheduler
 
-MOST_QUEUED_MINUTES = 20
-DEGRADED_FPS = 22
+MOST_QUEUED_MINUTES, MOST_QUEUED_REQUESTS = 20, 1000
 KEYFRAME_GAP = FPS // 3  # the fewest frames between keyframes that viewers ask for
 ENDINGS = ("done", "cancelled", "error")
 
@@ -39,6 +43,9 @@ class Frame:
 class Status:
     gloss: str | None = None
     degraded: bool = False
+    queue: int = 0  # requests that have not ended
+    delay: int = 0  # about how many seconds they will take
+    time: float = field(default=0, compare=False)  # of the first frame that it holds for
 
 
 class Request:
@@ -46,6 +53,9 @@ class Request:
 
     def __init__(self, channel: "Channel", plan: Plan) -> None:
         self.plan, self._channel = plan, channel
+        # As things stood when it was accepted: the requests and seconds before it.
+        self.ahead, frames = channel.performer.scheduler.ahead_of(plan)
+        self.delay, self.time = frames / FPS, channel.performer.frame / FPS
         self._events: asyncio.Queue[tuple[Event, float]] = asyncio.Queue()
         self._ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
@@ -71,26 +81,40 @@ class Channel:
     def __init__(
         self,
         name: str,
+        cast: Cast,
         lexicon: Lexicon,
         forecaster: Forecaster,
-        signer: str,
         generator: Generator,
-        background: np.ndarray,
+        picture: np.ndarray | None,
     ) -> None:
-        self.name, self.lexicon, self.signer = name, lexicon, signer
+        """`picture` is the background, unless the cast's is a colour."""
+        self.name, self.cast = name, cast
         self.forecaster, self.generator = forecaster, generator
-        self.performer = Performer()
-        self.generator_state: object = None
-        self.status = Status()
+        self.performer, self.easel, self.status = Performer(), Easel(), Status()
         self._planner, self._planning = Planner(lexicon), asyncio.Lock()
-        self.encoder = Encoder(background)
+        self._picture = picture
         self._requests: dict[Plan, Request] = {}
         self._frames: Feed[Frame] = Feed(FPS)
         self._packets: Feed[av.Packet] = Feed(FPS, lambda packet: packet.is_keyframe)
         self._statuses: Feed[Status] = Feed(FPS)
         self._drawn: deque[bool] = deque([True] * 2 * FPS, 2 * FPS)
         self._keyframe_asked, self._last_keyframe = False, -KEYFRAME_GAP
-        self._closed = False
+        self._resting, self._closed = True, False
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """Made for the first viewer, since it is most of a channel's memory."""
+        if self._picture is None:
+            return Encoder(load_background(self.cast.background, self.generator.size))
+        return Encoder(self._picture)
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return self._planner.lexicon
+
+    def use(self, lexicon: Lexicon, forecaster: Forecaster) -> None:
+        """What is queued is performed as it was planned."""
+        self._planner.lexicon, self.forecaster = lexicon, forecaster
 
     async def sign(
         self,
@@ -99,6 +123,8 @@ class Channel:
         interrupt: bool = False,
         on_unknown: str = "error",
         left_handed: bool = False,
+        urgent: bool = False,
+        catch_up: bool = False,
     ) -> Request:
         """Returns once the request is queued. A refused one leaves the queue as it was."""
         # A long request takes longer to plan than a frame lasts. The lock keeps requests in order.
@@ -106,19 +132,28 @@ class Channel:
             plan = await asyncio.to_thread(
                 self._planner.plan, glosses, speed, on_unknown, left_handed
             )
+        return self._queue(replace(plan, urgent=urgent, catch_up=catch_up), interrupt)
+
+    async def show(self, poses: ArrayLike, interrupt: bool = False) -> Request:
+        """Queues (frames, POSE_SIZE) poses. They follow on from the poses before them."""
+        async with self._planning:
+            return self._queue(plan_poses(poses), interrupt)
+
+    def _queue(self, plan: Plan, interrupt: bool) -> Request:
         scheduler = self.performer.scheduler
         if self._closed:
-            raise GlosscastError(f"the channel {self.name} has stopped")
-        if (
-            plan.frames + (0 if interrupt else scheduler.frames_queued)
-            > MOST_QUEUED_MINUTES * 60 * FPS
-        ):
+            raise UnavailableError(f"the channel {self.name} has stopped")
+        # A full queue is when an urgent request matters most.
+        kept = [] if interrupt else [p for p in scheduler.queue if p.urgent or not plan.urgent]
+        if len(kept) >= MOST_QUEUED_REQUESTS:
+            raise LimitError(f"a channel queues at most {MOST_QUEUED_REQUESTS} requests")
+        if sum(each.frames for each in (*kept, plan)) > MOST_QUEUED_MINUTES * 60 * FPS:
             raise LimitError(f"a channel queues at most {MOST_QUEUED_MINUTES} minutes of signing")
         if interrupt:
             for queued in list(scheduler.queue):
                 self.cancel(queued)
-        self._requests[plan] = Request(self, plan)
         scheduler.submit(plan)
+        self._requests[plan] = Request(self, plan)
         return self._requests[plan]
 
     def cancel(self, plan: Plan) -> None:
@@ -134,7 +169,7 @@ class Channel:
 
     def statuses(self) -> AsyncGenerator[Status, None]:
         """The present status, and then each change."""
-        return self._statuses.read()
+        return self._statuses.read(lambda: self.status)
 
     def request_keyframe(self) -> None:
         self._keyframe_asked = True
@@ -144,8 +179,8 @@ class Channel:
         return len(self._frames) + len(self._packets)
 
     @property
-    def busy(self) -> bool:
-        return bool(self.viewers or self._requests)
+    def idle(self) -> bool:
+        return self._resting and not (self.viewers or self._requests) and self.status == Status()
 
     @property
     def fps(self) -> float:
@@ -166,22 +201,26 @@ class Channel:
         due = self.performer.frame - self._last_keyframe >= KEYFRAME_GAP
         return due and (self._keyframe_asked or self._packets.reader_is_waiting)
 
-    def publish(self, moment: Moment, rgba: np.ndarray | None, packet: av.Packet | None) -> None:
-        self._drawn.append(rgba is not None or not self.viewers)
-        if rgba is not None:
-            self._frames.publish(Frame(moment.time, rgba, moment.pose, moment.cue.gloss))
+    def publish(self, moment: Moment, drawn: bool, packet: av.Packet | None) -> None:
+        self._drawn.append(drawn or not self.viewers)
+        self._resting = moment.cue.phase is Phase.REST
+        # Before the picture, so that a caption is never later than its frame.
+        delay = round(self.performer.scheduler.frames_queued / FPS)
+        degraded = self.fps < SLOWEST_FPS
+        status = Status(moment.cue.gloss, degraded, len(self._requests), delay, moment.time)
+        if status != self.status:
+            self.status = status
+            self._statuses.publish(status)
+        if drawn:
+            self._frames.publish(Frame(moment.time, self.easel.rgba, moment.pose, moment.cue.gloss))
         if packet is not None:
             if packet.is_keyframe:
                 self._keyframe_asked, self._last_keyframe = False, moment.number
             self._packets.publish(packet)
-        status = Status(moment.cue.gloss, self.fps < DEGRADED_FPS)
-        if status != self.status or self._statuses.reader_is_waiting:
-            self.status = status
-            self._statuses.publish(status)
 
     def close(self, ending: Literal["cancelled", "error"]) -> None:
         self._closed = True
-        self.performer.scheduler.queue.clear()
+        self.performer.scheduler = Scheduler()
         self.report([Event(ending, plan) for plan in self._requests])
         for feed in (self._frames, self._packets, self._statuses):
             feed.close()

@@ -11,7 +11,6 @@ from engine.runtimes import RuntimeName
 LexiconOption = Annotated[str | None, typer.Option(help="A built-in name or a folder.")]
 SignerOption = LexiconOption
 SizeOption = Annotated[str, typer.Option(help="Such as 640x480, 1280x720 or 480x640.")]
-BackgroundOption = Annotated[str | None, typer.Option(help="A colour, a picture, or chroma.")]
 RuntimeOption = Annotated[RuntimeName, typer.Option(help="What runs the networks.")]
 
 

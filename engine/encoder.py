@@ -6,8 +6,8 @@ import av
 import numpy as np
 from av.video.frame import PictureType
 
-from engine.picture.camera import USUAL_SIZE
 from engine.picture.colour import to_yuv420
+from engine.picture.size import USUAL_SIZE
 from engine.pose import FPS
 
 TIME_BASE = Fraction(1, FPS)
@@ -44,9 +44,13 @@ class Encoder:
             ),
         }
         self._planes = np.empty((height * 3 // 2, width), np.uint8)
+        self._last: np.ndarray | None = None
 
     def encode(self, rgba: np.ndarray, number: int, keyframe: bool = False) -> av.Packet:
-        to_yuv420(rgba, self._background, self._planes)
+        """The same array as last time is taken to hold the same picture."""
+        if rgba is not self._last:
+            to_yuv420(rgba, self._background, self._planes)
+        self._last = rgba
         frame = av.VideoFrame.from_numpy_buffer(self._planes, "yuv420p")
         frame.pts, frame.time_base = number, TIME_BASE
         if keyframe:

@@ -21,3 +21,13 @@ class SetupError(GlosscastError):
 
 class LimitError(GlosscastError):
     code = "limit"
+
+
+class ForbiddenError(GlosscastError):
+    code = "forbidden"
+
+
+class UnavailableError(GlosscastError):
+    """Worth trying again."""
+
+    code = "unavailable"

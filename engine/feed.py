@@ -16,6 +16,7 @@ class Feed(Generic[Item]):
         """A reader more than `backlog` behind starts again, at an item that `can_start` allows."""
         self._backlog, self._can_start = backlog, can_start
         self._readers: dict[asyncio.Queue[Item | None], bool] = {}  # whether each has started
+        self._asking: set[asyncio.Queue[Item | None]] = set()
         self._closed = False
 
     def __len__(self) -> int:
@@ -23,7 +24,8 @@ class Feed(Generic[Item]):
 
     @property
     def reader_is_waiting(self) -> bool:
-        return not all(self._readers.values())
+        """For an item to start at. One that has stopped reading does not count."""
+        return not all(self._readers[queue] for queue in self._asking)
 
     def publish(self, item: Item) -> None:
         for queue in self._readers:
@@ -40,13 +42,21 @@ class Feed(Generic[Item]):
         for queue in self._readers:
             queue.put_nowait(None)
 
-    async def read(self) -> AsyncGenerator[Item, None]:
+    async def read(self, present: Callable[[], Item] | None = None) -> AsyncGenerator[Item, None]:
+        """`present` gives an item to begin with."""
         if self._closed:
             return
         queue: asyncio.Queue[Item | None] = asyncio.Queue()
         self._readers[queue] = False
+        if present:
+            queue.put_nowait(present())
         try:
-            while (item := await queue.get()) is not None:
+            while True:
+                self._asking.add(queue)
+                if (item := await queue.get()) is None:
+                    return
+                self._asking.remove(queue)
                 yield item
         finally:
+            self._asking.discard(queue)
             del self._readers[queue]

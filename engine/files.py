@@ -1,6 +1,7 @@
 """Writes a performance to a video file."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import av
 import numpy as np
 from PIL import Image
 
+from engine.easel import Easel, paint
 from engine.encoder import TIME_BASE, Encoder
 from engine.generator import Generator
 from engine.kernel import kernel
@@ -25,32 +27,59 @@ WITH_ALPHA: dict[str, tuple[str, str, dict[str, str]]] = {
     ),
     ".mov": ("prores_ks", "yuva444p10le", {"profile": "4444", "qscale": "4", "vendor": "apl0"}),
 }
-VIDEO_SUFFIXES = (".mp4", *WITH_ALPHA)
+VIDEO_SUFFIXES = (".mp4", ".gif", *WITH_ALPHA)
 BT709 = 1
 BLEED = 8  # pixels
+PALETTE_FRAMES = 3 * FPS  # by when the palms and the mouth have been seen
 
 
 def write_video(
-    moments: Iterable[Moment], generator: Generator, path: Path, background: str | None = None
+    moments: Iterable[Moment],
+    generator: Generator,
+    path: Path,
+    background: str | Path | None = None,
 ) -> None:
-    """An MP4 has the packets that a live viewer would get. The others are clear by default."""
+    """An MP4 has the packets that a live viewer would get. WebM and MOV are clear by default."""
     suffix, frames = path.suffix.lower(), _frames(moments, generator)
     clear = suffix in WITH_ALPHA and background in (None, TRANSPARENT)
     behind = None if clear else load_background(background, generator.size)
-    options = {} if suffix == ".webm" else {"movflags": "faststart"}
+    options = {"movflags": "faststart"} if suffix in (".mp4", ".mov") else {}
     with replacing(path) as partial, av.open(partial, "w", suffix[1:], options) as file:
         if suffix in WITH_ALPHA:
             _write_with_alpha(file, frames, generator, suffix, behind)
         elif behind is not None:
-            _write_h264(file, frames, behind)
+            (_write_gif if suffix == ".gif" else _write_h264)(file, frames, behind)
 
 
 def _frames(moments: Iterable[Moment], generator: Generator) -> Iterator[np.ndarray]:
-    states = [None]
+    easel = Easel()
     for moment in moments:
-        frames, new_states = generator.step(moment.pose[None], [moment.cue], states)
-        states = list(new_states)
-        yield frames[0]
+        paint(generator, [easel], [moment])
+        yield easel.rgba
+
+
+def _over(background: np.ndarray, rgba: np.ndarray) -> Image.Image:
+    return Image.alpha_composite(Image.fromarray(background), Image.fromarray(rgba))
+
+
+def _write_gif(file: Any, frames: Iterable[np.ndarray], background: np.ndarray) -> None:
+    """One palette and no dithering, so that what stands still does not flicker."""
+    pictures = (_over(background, rgba).convert("RGB") for rgba in frames)
+    first = list(islice(pictures, PALETTE_FRAMES))
+    # Maximum coverage spends no more colours on a wide background than on a fingernail.
+    sheet = Image.fromarray(np.vstack([np.asarray(each)[::2, ::2] for each in first[::6]]))
+    palette = sheet.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    colours = np.zeros((256, 4), np.uint8)
+    used = np.reshape(palette.getpalette() or [], (-1, 3))
+    colours[: len(used), 0], colours[: len(used), 1:] = 255, used
+    stream = file.add_stream("gif", FPS)
+    (stream.height, stream.width), stream.pix_fmt = background.shape[:2], "pal8"
+    for number, picture in enumerate(chain(first, pictures)):
+        indices = np.asarray(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+        frame = av.VideoFrame.from_ndarray((indices, colours), "pal8")  # type: ignore[arg-type]
+        frame.pts, frame.time_base = number, TIME_BASE
+        file.mux(stream.encode(frame))
+    file.mux(stream.encode())
 
 
 def _write_h264(file: Any, frames: Iterable[np.ndarray], background: np.ndarray) -> None:
@@ -79,7 +108,7 @@ def _write_with_alpha(
         if background is None:
             _bleed(rgba)
         else:
-            rgba = np.array(Image.alpha_composite(*map(Image.fromarray, (background, rgba))))
+            rgba = np.array(_over(background, rgba))
         frame = av.VideoFrame.from_ndarray(rgba, "rgba")
         frame = frame.reformat(format=pixels, dst_colorspace="ITU709", dst_color_range="MPEG")
         frame.pts, frame.time_base = number, TIME_BASE

@@ -7,9 +7,9 @@ import numpy as np
 
 from engine.bundle import Bundle
 from engine.picture import compose
-from engine.picture.camera import USUAL_SIZE, Size, check_size
 from engine.picture.guide import CHANNELS, Canvas, Guide
 from engine.picture.proxy import Proxy
+from engine.picture.size import USUAL_SIZE, Size, check_size
 from engine.picture.surface import Surface
 from engine.runtimes.base import Graph, Runtime
 from engine.scheduler import Cue

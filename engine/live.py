@@ -2,33 +2,40 @@
 
 import asyncio
 import logging
-import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from engine.bundle import Bundle, Kind, built_in, built_in_folder, open_bundle
+from engine.casting import MAIN, Cast, Repertoire, check_channel_name
 from engine.channel import Channel
-from engine.encoder import Encoder
-from engine.errors import GlosscastError, LimitError
+from engine.errors import GlosscastError, UnavailableError
 from engine.forecaster import Forecaster
 from engine.generator import Generator, load_generator
 from engine.lexicon import Lexicon
-from engine.picture.background import load_background
-from engine.picture.camera import USUAL_SIZE, Size
-from engine.pose import FPS, REST
+from engine.picture.background import USUAL_BACKGROUND, is_picture, load_background
+from engine.picture.size import USUAL_SIZE, Size
+from engine.pose import FPS
+from engine.rehearsal import rehearse
 from engine.runtimes import open_runtime
-from engine.scheduler import AT_REST
 from engine.tick import Job, work
 
-MAIN = "main"
-MOST_CHANNELS = 32
 # After a longer stall, such as a laptop's sleep, the clock resumes instead of racing to catch up.
 LONGEST_STALL_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Pictures drawn and dropped in one frame's time, and the seconds of each stage."""
+
+    drawn: int
+    dropped: int
+    seconds: dict[str, float]
 
 
 class Engine:
@@ -39,7 +46,8 @@ class Engine:
         runtime: str = "auto",
         generators: Mapping[str, Generator] | None = None,
         size: Size = USUAL_SIZE,
-        background: str | Path | None = None,
+        backgrounds: Sequence[str | Path] = (),
+        on_tick: Callable[[Tick], None] = lambda tick: None,
     ) -> None:
         """Loads every built-in bundle unless some are named. The first of a kind is the default.
 
@@ -54,13 +62,18 @@ class Engine:
         self._generators |= {
             name: load_generator(b, self.runtime, size) for name, b in self.signers.items()
         }
-        sizes = {generator.size for generator in self._generators.values()}
-        self._backgrounds = {each: load_background(background, each) for each in sizes}
+        self.backgrounds = _name_all(backgrounds or [USUAL_BACKGROUND])
+        self._pictures = {
+            (name, each): load_background(source, each)
+            for name, source in self.backgrounds.items()
+            for each in {generator.size for generator in self._generators.values()}
+        }
+        self.repertoire = Repertoire([*self.lexicons], [*self._generators], [*self.backgrounds])
+        self.frame_seconds: dict[str, float] = {}  # by signer, once started
         self.channels: dict[str, Channel] = {}
-        self.frames_drawn, self.frames_skipped, self.seconds_working = 0, 0, 0.0
+        self._on_tick = on_tick
         self._thread = ThreadPoolExecutor(1, "glosscast-frames")
         self._clock: asyncio.Task[None] | None = None
-        self.channel()
 
     async def __aenter__(self) -> Self:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._warm_up)
@@ -77,48 +90,45 @@ class Engine:
         if not self._clock.cancelled():
             self._clock.result()
 
-    @property
-    def running(self) -> bool:
-        return self._clock is not None and not self._clock.done()
+    async def wait(self) -> None:
+        """Raises if the engine fails."""
+        assert self._clock
+        await asyncio.shield(self._clock)
 
     def channel(
-        self, name: str = MAIN, lexicon: str | None = None, signer: str | None = None
+        self, name: str = MAIN, lexicon: str = "", signer: str = "", background: str = ""
     ) -> Channel:
-        """A channel appears on first use, and keeps the lexicon and signer that it began with."""
+        """A channel appears on first use, and keeps the cast that it began with."""
         if self._clock and self._clock.done():
-            raise GlosscastError("the engine has stopped")
-        for kind, wanted, loaded in (
-            ("lexicon", lexicon, self.lexicons),
-            ("signer", signer, self._generators),
-        ):
-            if wanted and wanted not in loaded:
-                raise GlosscastError(
-                    f"the {kind} {wanted} is not loaded; there are {', '.join(loaded)}"
-                )
+            raise UnavailableError("the engine has stopped")
+        wanted = Cast(lexicon, signer, background)
+        cast = self.repertoire.cast(wanted)
         if name not in self.channels:
-            if not re.fullmatch(r"[\w.-]{1,64}", name):
-                raise GlosscastError("a channel's name is 1 to 64 letters, digits, dots and dashes")
-            if len(self.channels) >= MOST_CHANNELS:
-                raise LimitError(f"there can be {MOST_CHANNELS} channels")
-            lexicon, signer = (
-                lexicon or next(iter(self.lexicons)),
-                signer or next(iter(self._generators)),
-            )
+            check_channel_name(name)
+            generator = self._generators[cast.signer]
             self.channels[name] = Channel(
                 name,
-                self.lexicons[lexicon],
-                self._forecasters[lexicon],
-                signer,
-                self._generators[signer],
-                self._backgrounds[self._generators[signer].size],
+                cast,
+                self.lexicons[cast.lexicon],
+                self._forecasters[cast.lexicon],
+                generator,
+                self._pictures.get((cast.background, generator.size)),
             )
-        channel = self.channels[name]
-        if lexicon not in (None, channel.lexicon.name) or signer not in (None, channel.signer):
-            raise GlosscastError(
-                f"the channel {name} has {channel.signer} signing {channel.lexicon.name}; "
-                "use another name"
-            )
-        return channel
+        self.channels[name].cast.require(wanted, name)
+        return self.channels[name]
+
+    async def reload(self, name: str) -> None:
+        """Reads a lexicon's folder again. If that fails, the old one stays."""
+        self.repertoire.cast(Cast(lexicon=name))
+
+        def load() -> tuple[Lexicon, Forecaster]:
+            bundle = open_bundle("lexicon", self.lexicons[name].bundle.folder)
+            return Lexicon(bundle), Forecaster(bundle, self.runtime)
+
+        self.lexicons[name], self._forecasters[name] = await asyncio.to_thread(load)
+        for channel in self.channels.values():
+            if channel.cast.lexicon == name:
+                channel.use(self.lexicons[name], self._forecasters[name])
 
     def describe_signers(self) -> list[dict[str, object]]:
         return [
@@ -133,9 +143,11 @@ class Engine:
 
     def _warm_up(self) -> None:
         """The first frame compiles the kernels, which no viewer should wait for."""
-        for generator in self._generators.values():
-            frames, _ = generator.step(REST[None].copy(), [AT_REST], [None])
-            Encoder(self._backgrounds[generator.size]).encode(frames[0], 0)
+        lexicon = self.repertoire.lexicons[0]
+        for name, generator in self._generators.items():
+            self.frame_seconds[name] = rehearse(
+                self.lexicons[lexicon], self._forecasters[lexicon], generator
+            )
 
     async def _run(self) -> None:
         due, skipped = time.monotonic(), 0
@@ -159,16 +171,28 @@ class Engine:
     async def _tick(self, draw: bool) -> None:
         jobs = []
         for channel in self.channels.values():
+            if channel.idle:
+                channel.performer.wait()
+                continue
             cue, events = channel.performer.cue()
             channel.report(events)
             jobs.append(Job(channel, cue, draw and channel.viewers > 0, channel.encoding()))
-        started = time.perf_counter()
-        await asyncio.get_running_loop().run_in_executor(self._thread, work, jobs)
-        self.seconds_working += time.perf_counter() - started
+        watched, seconds = sum(job.channel.viewers > 0 for job in jobs), {}
+        if jobs:
+            seconds = await asyncio.get_running_loop().run_in_executor(self._thread, work, jobs)
         for job in jobs:
-            self.frames_drawn += job.draw
-            self.frames_skipped += not draw and job.channel.viewers > 0
-            job.channel.publish(job.moment, job.rgba, job.packet)
+            job.channel.publish(job.moment, job.draw, job.packet)
+        self._on_tick(Tick(watched if draw else 0, 0 if draw else watched, seconds))
+
+
+def _name_all(backgrounds: Sequence[str | Path]) -> dict[str, str | Path]:
+    """A picture goes by its file's stem, so that clients learn no paths."""
+    named: dict[str, str | Path] = {}
+    for source in backgrounds:
+        name = Path(source).stem if is_picture(source) else str(source)
+        if named.setdefault(name, source) != source:
+            raise GlosscastError(f"two backgrounds are named {name}; rename one file")
+    return named
 
 
 def _open_all(kind: Kind, names: Sequence[str | Path]) -> dict[str, Bundle]:

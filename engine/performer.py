@@ -26,11 +26,15 @@ class Moment:
 
 
 class Performer:
-    def __init__(self) -> None:
+    def __init__(self, frame: int = 0) -> None:
         self.scheduler = Scheduler()
         self.history = np.tile(REST, (HISTORY, 1))
-        self.frame = 0
+        self.frame = frame
         self._expression = Expression()
+
+    def wait(self) -> None:
+        """Lets a frame go by at rest, for nobody to see."""
+        self.frame += 1
 
     def cue(self) -> tuple[Cue, list[Event]]:
         return self.scheduler.step(self.history[-1])
@@ -45,6 +49,14 @@ class Performer:
         cue, _ = self.cue()
         return self.move(forecaster.step(self.history[None], [cue])[0], cue)
 
+    def finish(self, forecaster: Forecaster) -> Iterator[Moment]:
+        """What is queued, and the way back to rest."""
+        resting = 0
+        while resting < RESTING_FRAMES:
+            moment = self.step(forecaster)
+            resting += moment.cue.phase is Phase.REST and not self.scheduler.queue
+            yield moment
+
 
 def perform(plan: Plan, forecaster: Forecaster) -> Iterator[Moment]:
     """From rest to rest."""
@@ -52,11 +64,7 @@ def perform(plan: Plan, forecaster: Forecaster) -> Iterator[Moment]:
     for _ in range(RESTING_FRAMES):
         yield performer.step(forecaster)
     performer.scheduler.submit(plan)
-    resting = 0
-    while resting < RESTING_FRAMES:
-        moment = performer.step(forecaster)
-        resting += moment.cue.phase is Phase.REST and not performer.scheduler.queue
-        yield moment
+    yield from performer.finish(forecaster)
 
 
 def replay(poses: np.ndarray) -> Iterator[Moment]:

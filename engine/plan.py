@@ -2,9 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from engine import pose as layout
+from engine.errors import GlosscastError
+
+SLOWEST, FASTEST = 0.25, 2.0
+USUAL_TRANSITION = 9  # frames
+LARGEST_NUMBER = 7  # in a pose: a little over a full turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,21 +22,59 @@ class Stroke:
     progress: np.ndarray  # for each frame to be shown, rising from 0 to 1
     speed: float  # of the transition into it
 
+    def hurried(self, haste: float) -> "Stroke":
+        steps = len(self.progress) - 1
+        haste = min(haste, FASTEST * steps / max(len(self.motion) - 1, 1))
+        if haste <= 1:
+            return self
+        frames = np.linspace(0, steps, max(round(steps / haste), 1) + 1)
+        progress = np.interp(frames, np.arange(steps + 1), self.progress)
+        return Stroke(self.motion, progress, self.speed * haste)
+
 
 @dataclass(frozen=True)
 class PlanItem:
     gloss: str
-    how: Literal["sign", "spell", "skip"]
+    how: Literal["sign", "spell", "skip", "poses"]
     strokes: tuple[Stroke, ...] = ()
     markers: frozenset[str] = frozenset()
     pause: int = 0  # frames held afterwards
+
+    @property
+    def frames(self) -> float:
+        """An estimate, since transitions depend on where the hands will be."""
+        transition = 0 if self.how == "poses" else USUAL_TRANSITION
+        return self.pause + sum(len(s.progress) + transition / s.speed for s in self.strokes)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     items: tuple[PlanItem, ...]
+    urgent: bool = False
+    catch_up: bool = False
 
     @cached_property
-    def frames(self) -> int:
-        """Without the transitions, which depend on where the hands will be."""
-        return sum(item.pause + sum(len(s.progress) for s in item.strokes) for item in self.items)
+    def frames_from(self) -> list[float]:
+        """From each item, and from past the last, to the end."""
+        return [*accumulate((item.frames for item in reversed(self.items)), initial=0.0)][::-1]
+
+    @property
+    def frames(self) -> float:
+        return self.frames_from[0]
+
+    def __str__(self) -> str:
+        return " ".join(i.gloss + ("" if i.how == "sign" else f" ({i.how})") for i in self.items)
+
+
+def plan_poses(poses: ArrayLike) -> Plan:
+    """Poses from another model, to be shown one a frame."""
+    try:
+        motion = np.array(poses, np.float32)
+    except (TypeError, ValueError):
+        motion = np.empty(0, np.float32)
+    if motion.shape[1:] != (layout.POSE_SIZE,) or not len(motion):
+        raise GlosscastError(f"poses are one or more frames of {layout.POSE_SIZE} numbers")
+    if not (np.abs(motion) <= LARGEST_NUMBER).all():
+        raise GlosscastError(f"a pose's numbers lie from -{LARGEST_NUMBER} to {LARGEST_NUMBER}")
+    stroke = Stroke(motion, np.linspace(0, 1, len(motion)), 1)
+    return Plan((PlanItem("", "poses", (stroke,)),))

@@ -154,6 +154,11 @@ def _depth_scale(hands: np.ndarray) -> float:
     return float(scales[np.argmin(spreads)] / FLATTENING)
 
 
+def fit_pose(pose: Pose) -> np.ndarray:
+    """Keypoints as the engine's poses, (frames, POSE_SIZE) at its frame rate."""
+    return fit_motion(as_track(pose)).poses
+
+
 def perform_pose_file(path: Path, speed: float = 1, left_handed: bool = False) -> Iterator[Moment]:
     check_speed(speed)
     try:

@@ -11,7 +11,7 @@ import typer
 from engine.bundle import check_replaceable, open_bundle
 from engine.command_line import LexiconOption, SignerOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
-from engine.picture.camera import read_size
+from engine.picture.size import read_size
 from training.about import About
 
 app = new_app()
@@ -34,8 +34,8 @@ Seed = Annotated[int, typer.Option(min=0)]
 @app.command()
 def track(source: Path, workers: Workers = None) -> None:
     """Track a folder of clips into the cache, ahead of `lexicon` or `signer`."""
+    from engine.parallel import in_parallel
     from training.clips import CLIP_SUFFIXES, MOST_SECONDS, attempt, files_in, track_clip
-    from training.workers import in_parallel
 
     if not (paths := files_in(source, CLIP_SUFFIXES)):
         raise GlosscastError(f"{source} has no clips")

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from engine.bundle import ABOUT
 from engine.errors import GlosscastError
-from training.text import read_text
+from engine.text import read_text
 
 Settings = TypeVar("Settings")
 

@@ -11,8 +11,8 @@ from PIL import Image
 from safetensors.numpy import load_file, save
 
 from engine.errors import GlosscastError
-from engine.picture.camera import Size
 from engine.picture.proxy import Proxy
+from engine.picture.size import Size
 from engine.replacing import replacing
 
 RECORD, SEQUENCE_RECORD, ANNOTATIONS = "dataset.json", "sequence.json", "annotations.safetensors"

@@ -12,10 +12,10 @@ import numpy as np
 from engine.errors import GlosscastError, LimitError
 from engine.fitting.series import present
 from engine.fitting.track import SHOULDERS, Track
+from engine.parallel import in_parallel
 from training.clips import Span, attempt, digest
 from training.holistic import cache_folder, holistic_model, track_pictures
 from training.video import EVERYTHING, Pictures, read_video, seconds_of
-from training.workers import in_parallel
 
 CACHE_VERSION = 1
 LONGEST_SIDE = 1280  # pixels that the tracker is given

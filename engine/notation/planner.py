@@ -12,10 +12,9 @@ from engine.lexicon import AmbiguousGlossError, Lexicon
 from engine.notation.pointing import Places
 from engine.notation.reading import Reader, Reading, UnsupportedNotationError
 from engine.notation.text import GlossRequest, parse
-from engine.plan import Plan, PlanItem, Stroke
+from engine.plan import FASTEST, SLOWEST, Plan, PlanItem, Stroke
 from engine.pose import FPS, mirror
 
-SLOWEST, FASTEST = 0.25, 2.0
 LETTER_HASTE = 1.5  # of the change from one letter to the next
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.1, 30.0
 MOST_CHARACTERS, MOST_GLOSS_CHARACTERS, MOST_GLOSSES = 10_000, 100, 1000

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageOps
 
 from engine.errors import GlosscastError
-from engine.picture.camera import Size
+from engine.picture.size import Size
 
 USUAL_BACKGROUND = "#7c92aa"
 NAMED = {"chroma": "#00b140", "chroma-blue": "#0047bb"}  # the keys of broadcast studios
@@ -23,13 +23,17 @@ def read_colour(text: str) -> tuple[int, ...]:
     return tuple(colour[:3])
 
 
+def is_picture(source: str | Path) -> bool:
+    return isinstance(source, Path) or Path(source).suffix[1:2].isalpha()
+
+
 def load_background(source: str | Path | None, size: Size) -> np.ndarray:
     """(height, width, 4) opaque RGBA. A picture is scaled and cropped to fill the frame."""
     source = source or USUAL_BACKGROUND
     if source == TRANSPARENT:
         raise GlosscastError("H.264 has no transparency; write .webm or .mov, or key out `chroma`")
-    if isinstance(source, str) and not Path(source).suffix[1:2].isalpha():
-        return np.array(Image.new("RGBA", size, read_colour(source)))
+    if not is_picture(source):
+        return np.array(Image.new("RGBA", size, read_colour(str(source))))
     try:
         picture = ImageOps.fit(read_picture(Path(source)), size, Image.Resampling.LANCZOS)
     except (OSError, Image.DecompressionBombError) as error:

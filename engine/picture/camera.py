@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.errors import GlosscastError
 from engine.kernel import kernel
+from engine.picture.size import Size
 
-Size = tuple[int, int]  # width and height
-USUAL_SIZE = 640, 480
-SHORTEST_SIDE, LONGEST_SIDE = 96, 1920
 # A portrait picture shows this much more of the body, in widths. The rest is room above the head.
 PORTRAIT_DROP = 0.25
 
@@ -46,23 +43,6 @@ class Camera(NamedTuple):
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixel x, pixel y and world z, for (count, 3 or more) points."""
         return _project(self, points)
-
-
-def read_size(text: str) -> Size:
-    width, _, height = text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x")
-    try:
-        return check_size((int(width), int(height)))
-    except ValueError:
-        raise GlosscastError(f"a size is written like 1280x720, unlike {text}") from None
-
-
-def check_size(size: Size) -> Size:
-    if any(side % 2 or not SHORTEST_SIDE <= side <= LONGEST_SIDE for side in size):
-        raise GlosscastError(
-            f"width and height must be even, from {SHORTEST_SIDE} to {LONGEST_SIDE}, "
-            f"unlike {size[0]}x{size[1]}"
-        )
-    return size
 
 
 def _room_above(width: int, height: int) -> float:

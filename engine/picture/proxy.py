@@ -9,8 +9,9 @@ import numpy as np
 from engine.body.geometry import rotation_of
 from engine.body.skeleton import Skeleton, build_skeleton
 from engine.body.solver import Body, solve
-from engine.picture.camera import Camera, Size
+from engine.picture.camera import Camera
 from engine.picture.mesh import Mesh, deform
+from engine.picture.size import Size
 from engine.pose import FACE
 
 FINGER_MARGIN = 0.05  # shoulder widths between a joint and the picture's side

@@ -10,7 +10,7 @@ from engine.files import write_video
 from engine.generator import load_generator
 from engine.performer import replay
 from engine.picture.background import load_background
-from engine.picture.camera import read_size
+from engine.picture.size import read_size
 from engine.runtimes.onnx import OnnxRuntime
 from tests.fixtures.signs import SIGNS
 

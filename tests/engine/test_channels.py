@@ -104,11 +104,11 @@ def test_a_failing_generator_ends_requests_in_an_error():
     async def scenario(engine):
         request, generator.seconds = await engine.channel().sign("CAT"), -1
         assert [frame async for frame in engine.channel().frames()] == []
-        endings.append((await request.wait(), engine.running))
+        endings.append(await request.wait())
 
     with pytest.raises(ValueError, match="sleep"):
         with_engine(scenario, generator)
-    assert endings == [("error", False)]
+    assert endings == ["error"]
 
 
 def test_a_reader_that_falls_behind_starts_again_where_it_can():
@@ -121,6 +121,7 @@ def test_a_reader_that_falls_behind_starts_again_where_it_can():
         await first
         for number in range(1, 13):
             feed.publish(number)
+            assert not feed.reader_is_waiting, "one that is stuck must not force keyframes on all"
         feed.close()
         return [number async for number in reader], len(feed)
 

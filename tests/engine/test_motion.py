@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from engine import pose as layout
+from engine.errors import GlosscastError
 from engine.notation.planner import Planner
 from engine.performer import Performer, perform
+from engine.plan import Plan, plan_poses
 from engine.pose import FPS, REST, arms, face_index
 from engine.scheduler import HOLD_FRAMES, Phase, Scheduler, transition_frames
 
@@ -66,7 +68,8 @@ def test_every_plan_ends_exactly_once(ase, seed):
     for frame in range(3000):
         if frame < 600 and chooser.random() < 0.03:
             words = chooser.choices(["CAT", "NOSUCH", "DOG,", "#HI"], k=chooser.randint(1, 3))
-            plans.append(Planner(ase).plan(" ".join(words), on_unknown="skip"))
+            plan = Planner(ase).plan(" ".join(words), on_unknown="skip")
+            plans.append(Plan(plan.items, chooser.random() < 0.3, chooser.random() < 0.3))
             scheduler.submit(plans[-1])
         if plans and chooser.random() < 0.02:
             events += scheduler.cancel(chooser.choice(plans))
@@ -83,6 +86,65 @@ def test_every_plan_ends_exactly_once(ase, seed):
                 i.gloss for i in plan.items if i.how != "skip"
             ]
     assert cue.phase is Phase.REST
+
+
+def history_of(forecaster, submissions, frames):
+    """`submissions` are plans by frame."""
+    performer, poses = Performer(), []
+    for frame in range(frames):
+        if frame in submissions:
+            performer.scheduler.submit(submissions[frame])
+        performer.step(forecaster)
+        poses.append(performer.history[-1])
+    return np.array(poses)
+
+
+def test_glosses_streamed_one_at_a_time_move_as_one_request_does(ase, forecaster):
+    words, planner = ["HELLO", "MOMMY", "PLEASE"], Planner(ase)
+    whole = history_of(forecaster, {0: planner.plan(words)}, 130)
+    streamed = history_of(forecaster, {15 * i: planner.plan(w) for i, w in enumerate(words)}, 130)
+    np.testing.assert_array_equal(streamed, whole)
+
+
+def test_poses_streamed_one_a_frame_are_each_shown_once(ase, forecaster):
+    motion = ase.find("PLEASE").motion
+    shown = history_of(forecaster, {i: plan_poses([pose]) for i, pose in enumerate(motion)}, 90)
+    first = transition_frames(REST, motion[0])
+    np.testing.assert_allclose(shown[first : first + len(motion) - 1], motion[1:], atol=1e-5)
+    assert np.abs(np.diff(shown[:, :3], 2, axis=0)).max() < 0.1
+
+
+@pytest.mark.parametrize("poses", [[], [[0] * 5], [[0] * 138, [0]], [[np.nan] * 138], [[99] * 138]])
+def test_bad_poses_are_refused(poses):
+    with pytest.raises(GlosscastError, match="numbers"):
+        plan_poses(poses)
+
+
+def test_catching_up_is_faster_only_while_behind(ase):
+    def frames(count, catch_up):
+        scheduler, pose, steps = Scheduler(), REST, 0
+        for _ in range(count):
+            scheduler.submit(Plan(Planner(ase).plan("PLEASE").items, catch_up=catch_up))
+        while scheduler.queue:
+            pose, steps = scheduler.step(pose)[0].goals[0], steps + 1
+        return steps
+
+    assert frames(1, True) == frames(1, False)
+    assert 0.63 < frames(12, True) / frames(12, False) < 0.72
+
+
+def test_an_interruption_turns_the_hand_within_three_frames_without_a_jump(ase, forecaster):
+    def places(interrupt):
+        performer, plan = Performer(), Planner(ase).plan("PLEASE PLEASE")
+        performer.scheduler.submit(plan)
+        before = [performer.step(forecaster).pose[:3] for _ in range(22)]
+        if interrupt:
+            performer.scheduler.cancel(plan)
+            performer.scheduler.submit(Planner(ase).plan("DADDY"))
+        return np.array(before + [performer.step(forecaster).pose[:3] for _ in range(20)])
+
+    assert np.linalg.norm(places(True)[24] - places(False)[24]) > 0.02
+    assert np.abs(np.diff(places(True)[20:], 2, axis=0)).max() < 0.1
 
 
 def test_cancelling_makes_no_jump(ase, forecaster):

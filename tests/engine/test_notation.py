@@ -1,3 +1,5 @@
+import random
+import re
 import unicodedata
 
 import numpy as np
@@ -186,3 +188,36 @@ def test_a_doubled_letter_slides(ase):
 )
 def test_nothing_is_swallowed_by_its_neighbour(ase, line, expected):
     assert shown(ase, line, on_unknown="skip") == expected
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_text_is_refused_or_planned_with_no_word_lost(ase, seed):
+    chooser, signs = random.Random(seed), ["CAT", "DOG", "PLEASE", "YES"]
+    noise = [
+        "[q:",
+        "[neg:",
+        "]",
+        ",",
+        ".",
+        "#",
+        "fs-",
+        "+",
+        "IX:a",
+        "é",
+        "<b>",
+        "\0",
+        "\U0001f44b",
+        "-",
+    ]
+    planned = 0
+    for _ in range(300):
+        words = chooser.choices(signs * 6 + noise, k=chooser.randint(1, 6))
+        try:
+            plan = Planner(ase).plan(" ".join(words), on_unknown=chooser.choice(["error", "skip"]))
+        except GlosscastError:
+            continue
+        planned += 1
+        shown = re.findall("|".join(signs), str(plan))
+        assert shown == [word for word in words if word in signs]
+        assert all(np.isfinite(s.motion).all() for item in plan.items for s in item.strokes)
+    assert planned > 50

@@ -15,6 +15,7 @@ from engine.picture.guide import CHANNELS
 from engine.picture.outline import neighbours_of, smooth_outline
 from engine.picture.raster import FAR, Fragments, rasterise
 from engine.picture.shadow import Shadows
+from engine.plan import LARGEST_NUMBER, plan_poses
 from engine.pose import PLACE, REST, arms, mirror
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST
@@ -145,3 +146,15 @@ def test_a_hand_shades_the_chest_away_from_the_light(guide):
         return np.average(points[chest, 0], weights=shadows**4)
 
     assert darkest((0.5, 0)) < darkest((0, 0)) - 0.02 < darkest((-0.5, 0)) - 0.04
+
+
+def test_any_pose_that_a_client_may_send_can_be_drawn():
+    generator, chooser = (
+        load_generator(open_bundle("signer"), OnnxRuntime()),
+        np.random.default_rng(0),
+    )
+    for share in np.repeat([0.02, 0.2, 1], 20):
+        wild = chooser.uniform(-LARGEST_NUMBER, LARGEST_NUMBER, len(REST))
+        pose = plan_poses([np.where(chooser.random(len(REST)) < share, wild, REST)])
+        frames, _ = generator.step(pose.items[0].strokes[0].motion, [None], [None])
+        assert frames.shape == (1, 480, 640, 4)

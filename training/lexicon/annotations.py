@@ -1,6 +1,5 @@
 """Signs in a long recording, timed by an ELAN file or by subtitles."""
 
-import html
 import io
 import re
 from collections.abc import Sequence
@@ -9,18 +8,14 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 import pympi
-import pysubs2
 
 from engine.errors import GlosscastError
 from engine.notation.names import key_of
+from engine.subtitles import Subtitle, read_subtitles
 from training.clips import CLIP_SUFFIXES
 from training.lexicon.clip import Clip, loosely, relative
-from training.text import read_text
 
 SUFFIXES = (".eaf", ".srt", ".vtt")
-TIMING = re.compile(r"\s*[\d:]+[.,]\d+\s*-->\s*[\d:]+[.,]\d+")
-
-Cue = tuple[float, float, str]  # start and end in milliseconds, and the label
 
 
 def annotated_clips(
@@ -28,7 +23,7 @@ def annotated_clips(
 ) -> list[Clip]:
     """Each annotation is a take of its label. Names are relative to the folder."""
     is_elan = path.suffix.lower() == ".eaf"
-    cues, linked, signer = _read_elan(path, tiers) if is_elan else (_read_subtitles(path), {}, "")
+    cues, linked, signer = _read_elan(path, tiers) if is_elan else (read_subtitles(path), {}, "")
     video = video or _recording_of(path, linked)
     origin, clips = linked.get(loosely(video.name), 0), {}
     for start, end, text in sorted(cues):
@@ -46,24 +41,7 @@ def annotated_clips(
     return list(clips.values())
 
 
-def _read_subtitles(path: Path) -> list[Cue]:
-    text = io.StringIO(read_text(path), newline=None).read()
-    for line in text.splitlines():
-        if re.match(r"\s*\d+:\d\d\S*\s*[-=>\u2013\u2014]+\s*\d", line) and not TIMING.match(line):
-            raise GlosscastError(f"its line {line.strip()!r} is not a cue's times")
-    try:
-        # The library would take a cue's last line for the next one's number, if it is a number.
-        padded = re.sub(r"\n\s*\n", "\n\n-\n", text + "\n\n")
-        events = pysubs2.SSAFile.from_string(padded, path.suffix.lower()[1:])
-    except (pysubs2.Pysubs2Error, ValueError) as error:
-        raise GlosscastError(f"it cannot be read as subtitles: {error}") from error
-    # A blank line ends a cue; what follows it is the next one's name, or a note.
-    return [
-        (e.start, e.end, html.unescape(e.plaintext.strip().partition("\n\n")[0])) for e in events
-    ]
-
-
-def _read_elan(path: Path, tiers: Sequence[str]) -> tuple[list[Cue], dict[str, int], str]:
+def _read_elan(path: Path, tiers: Sequence[str]) -> tuple[list[Subtitle], dict[str, int], str]:
     """Also each linked file's name with its time origin, and the participant."""
     try:
         with redirect_stdout(io.StringIO()):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.errors import GlosscastError
+from engine.text import read_text
 from training.about import from_table
 from training.lexicon.clip import Clip
-from training.text import read_text
 
 NAME = "corrections.json"
 HANDS = ("right", "left")

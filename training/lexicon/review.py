@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from engine.lexicon import Entry
+from engine.parallel import in_parallel
 from engine.replacing import replacing
 from training.clips import REVIEW_MEDIA
 from training.lexicon.clip import LETTER, Clip
@@ -16,7 +17,6 @@ from training.lexicon.corrections import HANDS, Correction
 from training.lexicon.likeness import look_alikes
 from training.lexicon.previews import previews
 from training.lexicon.takes import Take
-from training.workers import in_parallel
 
 PAGE, MEDIA = "review.html", REVIEW_MEDIA
 ALIKE_WEIGHT = 0.5

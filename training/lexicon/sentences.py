@@ -8,10 +8,10 @@ from unicodedata import normalize
 
 from engine.errors import GlosscastError
 from engine.notation.names import key_of
+from engine.parallel import in_parallel
 from training.clips import CLIP_SUFFIXES, MOST_SECONDS, attempt, track_clip
 from training.lexicon.alignment import Sentence, align, describe
 from training.lexicon.clip import Clip, Found, relative
-from training.workers import in_parallel
 
 # __ON__ and __OFF__ raise and lower the hands. They are aligned, and are not signs.
 NOT_A_SIGN = re.compile(r"__.*__")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from engine.errors import GlosscastError
 from engine.notation.names import key_of
+from engine.text import read_table
 from training.clips import CLIP_SUFFIXES, attempt, files_in
 from training.lexicon import annotations
 from training.lexicon.clip import Clip, Found, relative, with_distinct_names
 from training.lexicon.index import indexed_clips, is_index
 from training.lexicon.sentences import sentence_clips
-from training.text import read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 # Files that nobody would take for a clip.

@@ -12,13 +12,13 @@ from engine.fitting.series import present
 from engine.fitting.track import NOSE_TIP, RIGHT_EYE, SHOULDERS, Track
 from engine.notation.names import key_of
 from engine.notation.planner import MOST_GLOSS_CHARACTERS
+from engine.parallel import in_parallel
 from engine.pose import LEFT, PLACE, RIGHT, arms, mirror
 from training.about import About
 from training.clips import attempt
 from training.lexicon.clip import Clip
 from training.lexicon.corrections import HANDS, Correction
 from training.lexicon.likeness import DIFFERENT, distances, signatures
-from training.workers import in_parallel
 
 MOST_TRIED = 5  # of the many takes that a corpus has of a common sign
 CLEAR_LEAD = 0.88  # the share of both hands' travel that shows, alone, which one leads

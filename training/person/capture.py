@@ -16,9 +16,10 @@ from safetensors.numpy import load_file
 from engine.errors import GlosscastError
 from engine.fitting.track import SHOULDERS, Track
 from engine.generator import load_guide
-from engine.picture.camera import Size
+from engine.parallel import in_parallel
 from engine.picture.guide import Guide
 from engine.picture.proxy import Proxy
+from engine.picture.size import Size
 from engine.picture.surface import Surface
 from training import dataset as files
 from training.clips import MOST_SECONDS, attempt, digest, track_clip
@@ -31,7 +32,6 @@ from training.person.refinement import FACE_WEIGHT, Refiner, Sighting, mark_pull
 from training.signer.footage import Footage
 from training.signer.template import figure_of, fit_outline, pretrained
 from training.synthetic.anatomy import bind
-from training.workers import in_parallel
 
 FRAMES, FRAMES_A_SECOND, HELD_OUT_FRAMES = 400, 4, 8
 EXCERPT_SECONDS = 8

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from engine.errors import GlosscastError
 from engine.fitting.motion import fit_motion
 from engine.fitting.track import ELBOWS, SHOULDERS, Track
-from engine.picture.camera import Size
+from engine.picture.size import Size
 from engine.pose import FPS, JOIN, REST, TOUCH, arms, sample
 from training.dataset import Window, cut_out, write_arrays
 from training.holistic import person_masks

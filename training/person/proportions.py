@@ -6,10 +6,10 @@ from engine.body import skeleton as bones
 from engine.body.skeleton import BONES, arm_bone
 from engine.errors import SetupError
 from engine.fitting.track import CHIN, ELBOWS, LEFT_EYE, RIGHT_EYE, SHOULDERS, WRISTS, Track
-from engine.picture.camera import Size
 from engine.picture.guide import MATTE, Guide
 from engine.picture.proxy import Proxy
 from engine.picture.raster import FAR
+from engine.picture.size import Size
 from engine.pose import REST
 from training.holistic import track_pictures
 from training.sheets import flattened

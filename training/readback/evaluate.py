@@ -15,6 +15,7 @@ from engine.forecaster import Forecaster
 from engine.lexicon import Lexicon
 from engine.notation.names import gloss_of
 from engine.notation.planner import Planner
+from engine.parallel import in_parallel
 from engine.runtimes.onnx import OnnxRuntime
 from training.about import About
 from training.clips import attempt
@@ -23,7 +24,6 @@ from training.lexicon.sources import Selection, find_clips
 from training.readback.features import MOVEMENT, PALM, RAISED, SAMPLES, SHAPE, Observation, Window
 from training.readback.judge import Judge
 from training.readback.takes import Take, fitted_take, performed_take, studio
-from training.workers import in_parallel
 
 STAGES = ("ceiling", "fitted", "forecast", "picture", "phrases", "frozen", "flipped")
 PHRASE_SIGNS = 5

@@ -14,9 +14,9 @@ import torch
 from engine.bundle import Bundle, check_replaceable, writing_bundle
 from engine.errors import GlosscastError
 from engine.generator import load_generator, load_proxy
-from engine.picture.camera import Size
 from engine.picture.guide import Guide
 from engine.picture.proxy import Proxy
+from engine.picture.size import Size
 from engine.runtimes.onnx import OnnxRuntime
 from training.dataset import Dataset, Sequence
 from training.loop import Budget

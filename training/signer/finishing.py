@@ -13,8 +13,8 @@ from engine.bundle import Bundle
 from engine.generator import nearest_scale
 from engine.networks.catalogue import build_network, load_network
 from engine.picture import compose
-from engine.picture.camera import LONGEST_SIDE
 from engine.picture.guide import CANVAS_STEP, CHANNELS, GRID, MATTE, region_side
+from engine.picture.size import LONGEST_SIDE
 from exporters.to_onnx import store_network
 from training.loop import Budget, train
 from training.run import Run

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from engine.errors import GlosscastError
 from engine.generator import GuidedGenerator
 from engine.picture import compose
-from engine.picture.camera import Size
+from engine.picture.size import Size
 from engine.pose import FPS
 from engine.scheduler import AT_REST
 from training.dataset import Sequence

@@ -7,10 +7,11 @@ from engine.body import skeleton as bones
 from engine.body.contact import SLOPE
 from engine.body.skeleton import Skeleton, build_skeleton
 from engine.errors import GlosscastError
-from engine.picture.camera import USUAL_SIZE, Camera
+from engine.picture.camera import Camera
 from engine.picture.mesh import Mesh
 from engine.picture.proxy import Proxy
 from engine.picture.raster import FAR, Fragments, rasterise
+from engine.picture.size import USUAL_SIZE
 from training.synthetic.physique import Figure
 
 HEADROOM = 0.38  # shoulder widths above the hair, for signs made there

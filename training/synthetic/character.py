@@ -9,9 +9,9 @@ from PIL import Image
 from engine.body import skeleton as bones
 from engine.body.geometry import swing
 from engine.errors import GlosscastError
-from engine.picture.camera import USUAL_SIZE, Size
 from engine.picture.mesh import Mesh, shape_face
 from engine.picture.proxy import Proxy
+from engine.picture.size import USUAL_SIZE, Size
 from engine.pose import FACE, FACE_NAMES, POSE_SIZE, face_index
 from training.synthetic import face_shapes
 from training.synthetic.anatomy import bind

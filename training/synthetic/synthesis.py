@@ -11,8 +11,9 @@ from PIL import Image
 
 from engine.bundle import MANIFEST, built_in, built_in_folder
 from engine.errors import GlosscastError
+from engine.parallel import in_parallel
 from engine.picture.background import load_background, read_colour
-from engine.picture.camera import Size
+from engine.picture.size import Size
 from engine.pose import FPS
 from training import dataset as files
 from training.clips import CLIP_SUFFIXES, PICTURE_SUFFIXES, digest, files_in
@@ -24,7 +25,6 @@ from training.synthetic.look import Look, draw_look
 from training.synthetic.motions import Motion, Recording, phrases_of, usable
 from training.synthetic.poses import draw_pose
 from training.synthetic.teacher import Teacher
-from training.workers import in_parallel
 
 SCATTERED_SEQUENCES, SCATTERED_FRAMES = 20, 25
 JOB_FRAMES = 25

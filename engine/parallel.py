@@ -12,11 +12,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def in_parallel(
     work: Callable[[Item], Result], items: Sequence[Item], label: str, workers: int | None
 ) -> list[Result]:
     """Results in the items' order, with a progress bar. The default is a worker a core."""
-    count = min(workers or os.cpu_count() or 1, len(items))
+    count = min(workers or cores(), len(items))
     if count <= 1:
         return [work(item) for item in tqdm(items, label)]
     # Forking after torch or MediaPipe has started threads can hang.
