@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -26,22 +28,46 @@ window.RTCPeerConnection = class extends RTCPeerConnection {
 RECEIVED = """async () => {
   const stats = await peers.at(-1).getStats();
   const video = [...stats.values()].find((entry) => entry.type === "inbound-rtp");
-  return { ...video, codec: stats.get(video.codecId).mimeType };
+  return { ...video, codec: stats.get(video?.codecId)?.mimeType };
 }"""
 
 
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen[str]
+
+    def workers(self) -> list[psutil.Process]:
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(self.process.pid).children()
+            return [each for each in children if "spawn_main" in "".join(each.cmdline())]
+        return []
+
+    def processes(self) -> list[psutil.Process]:
+        web = psutil.Process(self.process.pid)
+        return [web, *web.children()]
+
+    def cpu_seconds(self) -> tuple[float, float]:
+        """Of the web process, and of the workers."""
+        web, *others = (sum(each.cpu_times()[:2]) for each in self.processes())
+        return web, sum(others)
+
+    def megabytes(self) -> float:
+        """Proportional set size, which counts shared libraries once."""
+        return sum(each.memory_full_info().pss for each in self.processes()) / 1e6
+
+
 @contextmanager
-def running_server(*options: str, python: str = sys.executable, **popen: Any) -> Iterator[str]:
-    """Yields the address that it prints."""
-    command = [python, "-m", "server", "--port", "0", *options]
+def running_server(*options: object, **popen: Any) -> Iterator[Server]:
+    command = [sys.executable, "-m", "server", "--port", "0", *map(str, options)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen) as process:
         try:
-            found = (re.search(r"http://\S+(?=/)", line) for line in process.stdout or ())
+            found = (re.search(r"https?://\S+(?=/)", line) for line in process.stdout or ())
             if not (address := next(filter(None, found), None)):
                 raise RuntimeError("the server ended without printing its address")
-            yield address[0]
+            yield Server(address[0], process)
         finally:
-            process.terminate()
+            process.kill()
 
 
 @contextmanager
@@ -60,7 +86,7 @@ def viewer(address: str, loopback_webrtc: bool = True) -> Iterator[Page]:
     with blank_page(loopback_webrtc) as page:
         page.add_init_script(KEEP_PEERS)
         page.goto(address)
-        page.wait_for_function("() => document.querySelector('video').currentTime > 0.3")
+        page.wait_for_function("() => document.querySelector('video')?.currentTime > 0.3")
         yield page
 
 

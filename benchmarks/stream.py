@@ -17,7 +17,7 @@ def benchmark(lexicon: str = "ase", seconds: int = 30, screenshot: Path | None =
         entry for entry in Lexicon(open_bundle("lexicon", lexicon)).entries if not entry.sensitive
     ]
     glosses = [entry.gloss for entry in random.Random(0).choices(entries, k=3 * seconds)]
-    with running_server("--lexicon", lexicon) as address, viewer(address) as page:
+    with running_server("--lexicon", lexicon) as server, viewer(server.url) as page:
         page.fill("#glosses", " ".join(glosses))
         page.click("#sign")
         page.wait_for_selector("#gloss:not(:empty)")

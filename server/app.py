@@ -1,154 +1,191 @@
-"""The routes."""
+"""The HTTP routes."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from importlib.resources import files
+from typing import Any, TypeVar
 from urllib.parse import quote
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.staticfiles import StaticFiles
-from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from engine.channel import Channel
-from engine.errors import GlosscastError, LimitError
-from engine.live import Engine
-from server.access import SameOrigin
-from server.channels import Channels
-from server.gloss_socket import GlossSocket, error_reply, send
-from server.metrics import EngineMetrics
-from server.whep import Sessions
+from clients.messages import MOST_BYTES, Error, Render, TokenRequest, explain, json_schema
+from engine.casting import check_channel_name
+from engine.errors import GlosscastError, UnavailableError
+from server.access import STATUSES, Access, Door, refusal
+from server.channels import STOPPING, Channels
+from server.downloads import MEDIA_TYPES, Downloads
+from server.sockets import Sockets, asked_for
+from server.webrtc.whep import Sessions
+from server.workers.pool import Pool
 
 VIEWER = str(files("clients") / "viewer")
 MOST_OFFER_BYTES = 64 * 1024
-PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'"
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'",
+    "Referrer-Policy": "no-referrer",
+}
+
+Body = TypeVar("Body", bound=BaseModel)
 
 
-class Service:
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.channels = engine, Channels(engine)
-        self.sessions = Sessions(self.channels)
+class Routes:
+    def __init__(self, pool: Pool, channels: Channels, sessions: Sessions, access: Access) -> None:
+        self._pool, self._channels, self._sessions, self._access = pool, channels, sessions, access
+        self._downloads = Downloads(pool)
 
-    @asynccontextmanager
-    async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        async with self.engine:
-            yield
-            await self.sessions.close_all()
+    async def viewer(self, request: Request) -> Response:
+        return FileResponse(f"{VIEWER}/index.html", headers=PAGE_HEADERS)
 
-    async def page(self, request: Request) -> Response:
-        return FileResponse(
-            f"{VIEWER}/index.html", headers={"Content-Security-Policy": PAGE_POLICY}
-        )
+    async def obs(self, request: Request) -> Response:
+        return FileResponse(f"{VIEWER}/obs.html", headers=PAGE_HEADERS)
 
     async def health(self, request: Request) -> Response:
-        degraded = [
-            name for name, channel in self.engine.channels.items() if channel.status.degraded
-        ]
-        status = "stopped" if not self.engine.running else "degraded" if degraded else "ok"
-        report = {"status": status, "runtime": self.engine.runtime.name, "degraded": degraded}
-        return JSONResponse(report, 200 if self.engine.running else 503)
+        if self._channels.draining or not self._pool.workers:
+            status = "draining" if self._channels.draining else "restarting"
+        else:
+            slow = any(channel.status.degraded for channel in self._channels.open.values())
+            status = "degraded" if slow else "ok"
+        report = {"status": status, "runtime": self._pool.catalogue.runtime}
+        return JSONResponse(report, 200 if status in ("ok", "degraded") else 503)
 
     async def metrics(self, request: Request) -> Response:
-        return Response(generate_latest(EngineMetrics(self.engine)), media_type=CONTENT_TYPE_LATEST)
+        request.auth.require_channel(None)
+        channels = ((c.name, c.viewers, c.status) for c in self._channels.open.values())
+        page = self._pool.metrics.page(self._pool.workers, channels)
+        return Response(page, media_type=CONTENT_TYPE_LATEST)
+
+    async def schema(self, request: Request) -> Response:
+        return JSONResponse(json_schema())
+
+    async def rights(self, request: Request) -> Response:
+        ice_servers = self._sessions.network.ice_servers()
+        return JSONResponse(vars(request.auth) | {"ice_servers": ice_servers})
+
+    async def token(self, request: Request) -> Response:
+        request.auth.require_sign()
+        wanted = await _read(request, TokenRequest)
+        check_channel_name(wanted.channel)
+        return JSONResponse(self._access.tokens.issue(wanted.channel, wanted.seconds), 201)
 
     async def lexicons(self, request: Request) -> Response:
-        return JSONResponse([lexicon.describe() for lexicon in self.engine.lexicons.values()])
+        request.auth.require_channel(None)
+        return JSONResponse([_summary(each) for each in self._pool.catalogue.lexicons.values()])
 
     async def lexicon(self, request: Request) -> Response:
-        if not (lexicon := self.engine.lexicons.get(request.path_params["name"])):
-            raise HTTPException(404, f"the loaded lexicons are {', '.join(self.engine.lexicons)}")
-        entries = [entry.describe() for entry in lexicon.entries]
-        return JSONResponse(lexicon.describe() | {"entries": entries, "pointing": lexicon.pointing})
+        request.auth.require_channel(None)
+        return JSONResponse(self._lexicon(request))
+
+    async def reload(self, request: Request) -> Response:
+        request.auth.require_sign()
+        await self._pool.reload(self._lexicon(request)["name"])
+        return JSONResponse(_summary(self._lexicon(request)))
 
     async def signers(self, request: Request) -> Response:
-        return JSONResponse(self.engine.describe_signers())
+        request.auth.require_channel(None)
+        return JSONResponse(self._pool.catalogue.signers)
+
+    async def backgrounds(self, request: Request) -> Response:
+        request.auth.require_channel(None)
+        return JSONResponse(
+            [{"name": name} for name in self._pool.catalogue.repertoire.backgrounds]
+        )
+
+    async def render(self, request: Request) -> Response:
+        request.auth.require_sign()
+        if self._channels.draining:
+            raise UnavailableError(STOPPING)
+        phrase = await _read(request, Render)
+        if isinstance(made := await self._downloads.render(phrase), Error):
+            return JSONResponse(made.model_dump(exclude_none=True), STATUSES.get(made.code, 400))
+        return Response(made, media_type=MEDIA_TYPES[phrase.format])
 
     async def offer(self, request: Request) -> Response:
         if request.headers.get("content-type", "").partition(";")[0].strip() != "application/sdp":
             raise HTTPException(415, "send the offer as application/sdp")
-        session, answer = await self.sessions.open(
-            request, (await request.body()).decode(errors="replace")
+        name, wanted = asked_for(request)
+        session, answer = await self._sessions.open(
+            self._channels.watched(name, wanted),
+            (await request.body()).decode(errors="replace"),
+            request.scope["server"][0],
+            request.auth.seconds_left,
         )
-        location = request.app.url_path_for(
-            "hang_up", name=quote(request.path_params["name"]), session=session
-        )
-        return Response(answer, 201, {"Location": location}, "application/sdp")
+        location = f"{request.scope['root_path']}/v1/channels/{quote(name)}/whep/{session}"
+        response = Response(answer, 201, {"Location": location}, "application/sdp")
+        for server in self._sessions.network.ice_servers():
+            details = "".join(
+                f'; {key}="{value}"' for key, value in server.items() if key != "urls"
+            )
+            response.headers.append("Link", f'<{server["urls"]}>; rel="ice-server"{details}')
+        return response
 
     async def hang_up(self, request: Request) -> Response:
-        if not await self.sessions.close(request.path_params["session"]):
+        if not await self._sessions.close(request.path_params["session"]):
             raise HTTPException(404, "there is no such session")
         return Response()
 
-    async def glosses(self, socket: WebSocket) -> None:
-        await self._with_channel(socket, lambda channel: GlossSocket(socket, channel).serve())
-
-    async def video(self, socket: WebSocket) -> None:
-        await self._with_channel(socket, lambda channel: _send_video(socket, channel))
-
-    async def _with_channel(
-        self, socket: WebSocket, serve: Callable[[Channel], Awaitable[None]]
-    ) -> None:
-        await socket.accept()
-        with suppress(WebSocketDisconnect):
-            try:
-                with self.channels.used_by(socket) as channel:
-                    await serve(channel)
-            except GlosscastError as error:
-                await send(socket, error_reply(error))
-                await socket.close(1008)
+    def _lexicon(self, request: Request) -> dict[str, Any]:
+        lexicons = self._pool.catalogue.lexicons
+        if request.path_params["name"] not in lexicons:
+            raise HTTPException(404, f"the loaded lexicons are {', '.join(lexicons)}")
+        return lexicons[request.path_params["name"]]
 
 
-async def _send_video(socket: WebSocket, channel: Channel) -> None:
-    """For browsers that WebRTC cannot reach. A message is a keyframe flag, then one frame."""
+def _summary(lexicon: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in lexicon.items() if key not in ("entries", "pointing")}
 
-    async def pump() -> None:
-        async with aclosing(channel.packets()) as packets:
-            async for packet in packets:
-                await socket.send_bytes(bytes([packet.is_keyframe]) + bytes(packet))
 
-    tasks = [asyncio.create_task(pump()), asyncio.create_task(socket.receive())]
+async def _read(request: Request, model: type[Body]) -> Body:
     try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        return model.model_validate_json(await request.body() or b"{}")
+    except ValidationError as error:
+        raise GlosscastError(explain(error)) from None
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    return PlainTextResponse(str(error), 503 if isinstance(error, LimitError) else 400)
+    assert isinstance(error, GlosscastError)
+    return refusal(error)
 
 
-def create_app(engine: Engine) -> Starlette:
-    """The app starts and stops the engine."""
-    service = Service(engine)
-    routes = [
-        Route("/", service.page),
-        Mount("/viewer", StaticFiles(directory=VIEWER)),
-        Route("/healthz", service.health),
-        Route("/metrics", service.metrics),
-        Route("/v1/lexicons", service.lexicons),
-        Route("/v1/lexicons/{name}", service.lexicon),
-        Route("/v1/signers", service.signers),
-        WebSocketRoute("/v1/channels/{name}", service.glosses),
-        WebSocketRoute("/v1/channels/{name}/video", service.video),
-        Route(
-            "/v1/channels/{name}/whep",
-            service.offer,
-            methods=["POST"],
-            max_body_size=MOST_OFFER_BYTES,
-        ),
-        Route("/v1/channels/{name}/whep/{session}", service.hang_up, methods=["DELETE"]),
-    ]
+def create_app(pool: Pool, channels: Channels, sessions: Sessions, access: Access) -> Starlette:
+    routes, sockets = Routes(pool, channels, sessions, access), Sockets(channels)
+    post = partial(Route, methods=["POST"], max_body_size=MOST_BYTES)
+    # The door decides who gets an answer at all, so those who do may read it.
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=["*"],
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["Authorization", "Content-Type"],
+        expose_headers=["Location", "Link"],
+    )
     return Starlette(
-        routes=routes,
-        middleware=[Middleware(SameOrigin)],
+        routes=[
+            Route("/", routes.viewer),
+            Route("/obs", routes.obs),
+            Mount("/viewer", StaticFiles(directory=VIEWER)),
+            Route("/healthz", routes.health),
+            Route("/metrics", routes.metrics),
+            Route("/v1/schema", routes.schema),
+            Route("/v1/rights", routes.rights),
+            post("/v1/tokens", routes.token),
+            Route("/v1/lexicons", routes.lexicons),
+            Route("/v1/lexicons/{name}", routes.lexicon),
+            post("/v1/lexicons/{name}/reload", routes.reload),
+            Route("/v1/signers", routes.signers),
+            Route("/v1/backgrounds", routes.backgrounds),
+            post("/v1/render", routes.render),
+            WebSocketRoute("/v1/channels/{name}", sockets.glosses),
+            WebSocketRoute("/v1/channels/{name}/video", sockets.video),
+            post("/v1/channels/{name}/whep", routes.offer, max_body_size=MOST_OFFER_BYTES),
+            Route("/v1/channels/{name}/whep/{session}", routes.hang_up, methods=["DELETE"]),
+        ],
+        middleware=[Middleware(Door, access), cors],
         exception_handlers={GlosscastError: _refuse},
-        lifespan=service.lifespan,
     )

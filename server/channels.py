@@ -1,35 +1,82 @@
 """Lends channels to connections, and reclaims those that nobody uses."""
 
-from collections import Counter
+import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 
-from starlette.requests import HTTPConnection
+from engine.casting import MAIN, Cast, check_channel_name
+from engine.errors import LimitError, UnavailableError
+from server.channel import Channel
+from server.workers.pool import Pool
 
-from engine.channel import Channel
-from engine.live import MAIN, Engine
+STOPPING = "the server is stopping"
+
+
+@dataclass(frozen=True)
+class Limits:
+    channels: int = 100
+    viewers: int = 200
+    connections: int = 1000
+    rate: float = 100  # requests a second on one connection
 
 
 class Channels:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._users: Counter[Channel] = Counter()
+    def __init__(self, pool: Pool, limits: Limits) -> None:
+        self._pool, self.limits = pool, limits
+        self.open: dict[str, Channel] = {}
+        self.draining = False
+
+    def start(self) -> None:
+        self._get(MAIN, Cast()).settled = True
 
     @contextmanager
-    def used_by(self, connection: HTTPConnection) -> Iterator[Channel]:
-        self._reclaim()
-        query = connection.query_params
-        channel = self._engine.channel(
-            connection.path_params["name"], query.get("lexicon"), query.get("signer")
-        )
-        self._users[channel] += 1
+    def used(self, name: str, wanted: Cast) -> Iterator[Channel]:
+        if self.draining:
+            raise UnavailableError(STOPPING)
+        if sum(channel.users for channel in self.open.values()) >= self.limits.connections:
+            raise LimitError(f"there can be {self.limits.connections} connections")
+        channel = self._get(name, wanted)
+        channel.users += 1
         try:
             yield channel
         finally:
-            self._users -= Counter([channel])
-            self._reclaim()
+            channel.users -= 1
+            self._reclaim(name)
 
-    def _reclaim(self) -> None:
-        for name, channel in list(self._engine.channels.items()):
-            if name != MAIN and not channel.busy and channel not in self._users:
-                self._engine.remove(name)
+    @contextmanager
+    def watched(self, name: str, wanted: Cast) -> Iterator[Channel]:
+        if sum(channel.viewers for channel in self.open.values()) >= self.limits.viewers:
+            raise LimitError(f"there can be {self.limits.viewers} viewers")
+        with self.used(name, wanted) as channel, channel.watched():
+            yield channel
+
+    async def drain(self, seconds: float) -> None:
+        """Takes nothing new, and gives what is queued that long to be signed."""
+        self.draining = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while any(channel.busy for channel in self.open.values()):
+                    await asyncio.sleep(0.05)
+        for channel in list(self.open.values()):
+            channel.abandon(UnavailableError.code, STOPPING)
+
+    def _get(self, name: str, wanted: Cast) -> Channel:
+        cast = self._pool.catalogue.repertoire.cast(wanted)
+        if name not in self.open:
+            check_channel_name(name)
+            if len(self.open) >= self.limits.channels:
+                raise LimitError(f"there can be {self.limits.channels} channels")
+            self.open[name] = Channel(name, cast, self._pool, partial(self._reclaim, name))
+        channel = self.open[name]
+        # A screen that connects before its sender must not decide what the sender can choose.
+        if wanted and not channel.settled:
+            channel.recast(cast)
+            channel.settled = True
+        channel.cast.require(wanted, name)
+        return channel
+
+    def _reclaim(self, name: str) -> None:
+        if name != MAIN and not (self.open[name].users or self.open[name].busy):
+            self.open.pop(name).close()

@@ -1,42 +1,71 @@
 """One client's websocket to a channel."""
 
 import asyncio
-from collections.abc import Coroutine
+import time
 from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic import BaseModel, ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from clients import messages
-from clients.messages import Accepted, Cancel, Ended, Error, GlossEvent, Id, Planned, Reply, Sign
-from engine.channel import Channel, Request
-from engine.errors import GlosscastError, LimitError, UnknownGlossError
+from clients.messages import COMMANDS, Cancel, Ended, Error, Id, Poses, Reply, Sign, explain
+from engine.errors import ForbiddenError, GlosscastError, LimitError, UnavailableError
+from server.channel import Channel, Outcome, Ticket
+from server.channels import STOPPING, Channels
+from server.replies import error_reply
 
-MOST_PENDING = 1000
-
-
-def error_reply(error: GlosscastError, request_id: Id | None = None) -> Error:
-    suggestions = error.suggestions if isinstance(error, UnknownGlossError) else []
-    return Error(id=request_id, code=error.code, message=str(error), suggestions=suggestions)
+BURST_SECONDS = 3  # of the rate, which may be spent at once
+MOST_UNSENT = 5000  # replies, after which a client that does not read is not listened to
 
 
 async def send(socket: WebSocket, reply: Reply) -> None:
-    await socket.send_text(reply.model_dump_json(exclude_none=True))
+    # Commands that arrived before the client left must still be carried out.
+    with suppress(WebSocketDisconnect, RuntimeError):
+        await socket.send_text(reply.model_dump_json(exclude_none=True))
+
+
+class Allowance:
+    def __init__(self, rate: float) -> None:
+        self._rate, self._left, self._at = rate, BURST_SECONDS * rate, time.monotonic()
+
+    def spend(self) -> None:
+        elapsed, self._at = time.monotonic() - self._at, time.monotonic()
+        self._left = min(self._left + elapsed * self._rate, BURST_SECONDS * self._rate)
+        if self._left < 1:
+            raise LimitError(f"a connection can send {self._rate:g} requests a second")
+        self._left -= 1
+
+
+@dataclass
+class Pending:
+    ticket: Ticket = field(init=False)
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class GlossSocket:
-    """What a client has queued is still signed after it leaves."""
+    """Commands take effect in order. What a client has queued is still signed after it leaves."""
 
-    def __init__(self, socket: WebSocket, channel: Channel) -> None:
-        self._socket, self._channel = socket, channel
-        self._pending: dict[Id, tuple[Request, asyncio.Task[None]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+    def __init__(
+        self, socket: WebSocket, channels: Channels, channel: Channel, may_sign: bool
+    ) -> None:
+        self._socket, self._channels, self._channel = socket, channels, channel
+        self._may_sign, self._allowance = may_sign, Allowance(channels.limits.rate)
+        self._pending: dict[Id, Pending] = {}
+        self._unsent: asyncio.Queue[Reply] = asyncio.Queue()
+        self._tasks: list[asyncio.Task[None]] = []
         self._watching = False
 
     async def serve(self) -> None:
+        self._tasks.append(asyncio.create_task(self._write()))
         try:
             while (message := await self._socket.receive())["type"] != "websocket.disconnect":
                 await self._handle(message.get("text") or message.get("bytes") or "")
+                # Each turn lets the video through, however fast the messages come.
+                await (
+                    self._unsent.join() if self._unsent.qsize() > MOST_UNSENT else asyncio.sleep(0)
+                )
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -44,88 +73,58 @@ class GlossSocket:
 
     async def _handle(self, text: str | bytes) -> None:
         try:
-            command = messages.COMMANDS.validate_json(text)
+            command = COMMANDS.validate_json(text)
         except ValidationError as error:
-            problem = error.errors()[-1]
-            where = ".".join(str(part) for part in problem["loc"][1:] if "[" not in str(part))
-            await self._refuse(
-                GlosscastError(f"{where or 'message'}: {problem['msg']}"), _id_in(text)
-            )
-            return
-        if isinstance(command, Sign):
+            return self._refuse(GlosscastError(explain(error)), _id_in(text))
+        if isinstance(command, Sign | Poses):
             try:
-                await self._sign(command)
+                await self._submit(command)
             except GlosscastError as error:
-                await self._refuse(error, command.id)
+                self._refuse(error, command.id)
         elif isinstance(command, Cancel):
             # A request that has just ended has had its one answer.
-            if command.id in self._pending:
-                request, following = self._pending[command.id]
-                request.cancel()
+            if pending := self._pending.get(command.id):
+                self._channel.cancel(pending.ticket)
                 # So that the next message can use the id again.
-                await following
+                await pending.ended.wait()
         elif not self._watching:
             self._watching = True
-            self._start(self._watch())
+            self._tasks.append(asyncio.create_task(self._watch()))
 
-    async def _refuse(self, error: GlosscastError, request_id: Id | None) -> None:
-        # Under a pending id, an error would look like that request's ending.
-        await self._send(error_reply(error, None if request_id in self._pending else request_id))
-
-    async def _sign(self, command: Sign) -> None:
+    async def _submit(self, command: Sign | Poses) -> None:
+        if not self._may_sign:
+            raise ForbiddenError("this token can only watch")
+        if self._channels.draining:
+            raise UnavailableError(STOPPING)
         if command.id in self._pending:
             raise GlosscastError(f"the id {command.id} is in use by a request that has not ended")
-        if len(self._pending) >= MOST_PENDING and not command.interrupt:
-            raise LimitError(f"a connection can have {MOST_PENDING} requests pending")
-        request = await self._channel.sign(**command.model_dump(exclude={"type", "id"}))
-        plan = [
-            Planned.model_validate(
-                {"gloss": item.gloss, "as": item.how, "markers": sorted(item.markers) or None}
-            )
-            for item in request.plan.items
-        ]
-        await self._send(Accepted(id=command.id, plan=plan))
-        self._pending[command.id] = request, self._start(self._follow(command.id, request))
+        self._allowance.spend()
+        pending = Pending()
+        pending.ticket = await self._channel.submit(command, partial(self._hear, command.id))
+        self._pending[command.id] = pending
+        await pending.answered.wait()
 
-    async def _follow(self, request_id: Id, request: Request) -> None:
-        async for event, time in request.events():
-            if event.type == "gloss_start" or event.type == "gloss_end":
-                assert event.index is not None and event.gloss is not None
-                await self._send(
-                    GlossEvent(
-                        type=event.type,
-                        id=request_id,
-                        index=event.index,
-                        gloss=event.gloss,
-                        time=round(time, 3),
-                    )
-                )
-                continue
-            del self._pending[request_id]
-            if event.type == "error":
-                await self._send(
-                    Error(id=request_id, code="internal", message="the engine stopped; see its log")
-                )
-            else:
-                await self._send(Ended(type=event.type, id=request_id))
+    def _hear(self, request_id: Id, reply: Outcome) -> None:
+        self._unsent.put_nowait(reply.model_copy(update={"id": request_id}))
+        self._pending[request_id].answered.set()
+        if isinstance(reply, Ended | Error):
+            self._pending.pop(request_id).ended.set()
+
+    def _refuse(self, error: GlosscastError, request_id: Id | None) -> None:
+        # Under a pending id, an error would look like that request's ending.
+        self._unsent.put_nowait(
+            error_reply(error, None if request_id in self._pending else request_id)
+        )
+
+    async def _write(self) -> None:
+        while True:
+            await send(self._socket, await self._unsent.get())
+            self._unsent.task_done()
 
     async def _watch(self) -> None:
         async with aclosing(self._channel.statuses()) as statuses:
             async for status in statuses:
-                await self._send(
-                    messages.Status(gloss=status.gloss or "", degraded=status.degraded)
-                )
-
-    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def _send(self, reply: Reply) -> None:
-        # Commands that arrived before the client left must still be carried out.
-        with suppress(WebSocketDisconnect, RuntimeError):
-            await send(self._socket, reply)
+                await send(self._socket, status)
 
 
 def _id_in(text: str | bytes) -> Id | None:

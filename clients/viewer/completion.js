@@ -1,29 +1,18 @@
 // Offers glosses for the word being typed. Nothing is put in unless the user picks it.
 
+import { labelled } from "./vocabulary.js";
+
 const MOST = 8;
-const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replace(/[ _]/g, "-").toUpperCase();
 
 export class Completion {
-  #names = [];
   #offers = [];
   #chosen = -1;
 
-  constructor(input, list) {
-    this.input = input;
-    this.list = list;
+  constructor(input, list, vocabulary) {
+    Object.assign(this, { input, list, vocabulary });
     input.addEventListener("input", () => this.#search());
     input.addEventListener("blur", () => this.close());
     input.addEventListener("keydown", (event) => this.#key(event));
-  }
-
-  /** `entries` are a lexicon's. Keywords find a sign, but it is the gloss that is offered. */
-  load(entries, pointingWords) {
-    const named = ({ gloss, aliases, keywords }) =>
-      [gloss, ...aliases, ...keywords].map((name) => ({ gloss, name, folded: fold(name) }));
-    this.#names = [
-      ...entries.filter((entry) => !entry.sensitive).flatMap(named),
-      ...pointingWords.flatMap((word) => named({ gloss: word.toUpperCase(), aliases: [], keywords: [] })),
-    ].sort((a, b) => a.folded.length - b.folded.length);
   }
 
   close() {
@@ -35,11 +24,7 @@ export class Completion {
   }
 
   #search() {
-    const word = fold(this.#word());
-    const starts = (prefix) => this.#names.filter(({ folded }) => prefix(folded));
-    const found = [...starts((name) => name.startsWith(word)), ...starts((name) => name.includes(`-${word}`))];
-    const distinct = Map.groupBy(found, ({ gloss }) => gloss);
-    this.#show(word ? [...distinct.values()].slice(0, MOST).map(([first]) => first) : []);
+    this.#show(this.#word() ? this.vocabulary.search(this.#word()).slice(0, MOST) : []);
   }
 
   #show(offers, chosen = -1) {
@@ -51,14 +36,12 @@ export class Completion {
     this.input.setAttribute("aria-activedescendant", chosen < 0 ? "" : `completion-${chosen}`);
   }
 
-  #option({ gloss, name }, index) {
-    const option = Object.assign(document.createElement("li"), {
+  #option(offer, index) {
+    const option = Object.assign(labelled("li", offer), {
       id: `completion-${index}`,
       role: "option",
       ariaSelected: String(index === this.#chosen),
-      textContent: gloss,
     });
-    if (name !== gloss) option.append(Object.assign(document.createElement("small"), { textContent: name }));
     option.addEventListener("mousedown", (event) => {
       event.preventDefault();
       this.#pick(index);

@@ -1,98 +1,134 @@
-// The page: joins a channel, and sends what is typed.
+// The page: a signer, and the controls for it.
 
+import { apply, asked } from "./address.js";
 import { Completion } from "./completion.js";
-import { play } from "./video.js";
+import "./glosscast.js";
+import { Vocabulary } from "./vocabulary.js";
 
-const RETRY_MS = 1500;
+const EXAMPLES = ["HELLO", "MOMMY", "PLEASE", "BONJOUR", "MAMAN", "MERCI"];
 const element = (id) => document.getElementById(id);
-const query = new URLSearchParams(location.search);
-const completion = new Completion(element("glosses"), element("completions"));
-const getJson = async (path) => (await fetch(path)).json();
-let send;
+const on = (id, event, action) =>
+  element(id).addEventListener(event, async (happening) => {
+    if (event === "submit") happening.preventDefault();
+    try {
+      await action();
+    } catch (error) {
+      say(error.message, true);
+    }
+  });
+
+const signer = document.createElement("glosscast-signer");
+const vocabulary = new Vocabulary(element("search"), element("signs"), element("count"), (gloss) =>
+  sign([gloss]).catch((error) => say(error.message, true)),
+);
+const completion = new Completion(element("glosses"), element("completions"), vocabulary);
+const unfinished = new Set();
+let status, transport, phrase;
 
 function say(text, isError = false) {
   element("message").textContent = text;
   element("message").classList.toggle("error", isError);
 }
 
-/** Returns the name of the channel: `main` has the first lexicon, and each other its own. */
-async function loadLexicon() {
-  const lexicons = await getJson("v1/lexicons");
-  const name = query.get("lexicon") ?? lexicons[0].name;
-  element("lexicon").replaceChildren(
-    ...lexicons.map((each) => new Option(each.name, each.name, false, each.name === name)),
-  );
-  if (lexicons.some((each) => each.name === name)) {
-    const lexicon = await getJson(`v1/lexicons/${encodeURIComponent(name)}`);
-    completion.load(lexicon.entries, Object.keys(lexicon.pointing));
-    element("description").textContent = lexicon.description ?? "";
-    const known = lexicon.entries.filter((entry) => !entry.sensitive).map((entry) => entry.gloss);
-    const example = ["HELLO", "MOMMY", "PLEASE", "BONJOUR", "MAMAN", "MERCI"].filter((g) => known.includes(g));
-    element("glosses").placeholder = (example.length ? example : known).slice(0, 3).join(" ");
-  }
-  return query.get("channel") ?? (name === lexicons[0].name ? "main" : name.replace(/[^\w.-]/g, "-"));
+function remember(glosses) {
+  phrase = glosses;
+  element("repeat").disabled = element("download").disabled = !phrase;
 }
 
-function show(message, sent, transport) {
-  if (message.type === "status") {
-    element("gloss").textContent = message.gloss;
-    if (transport) element("connection").textContent = `Live over ${transport}${message.degraded ? ", but slow" : ""}`;
-  } else if (message.type === "accepted") {
-    say(message.plan.map((item) => item.gloss + (item.as === "sign" ? "" : ` (${item.as})`)).join(" · "));
-    // Refused text stays in the box, to be corrected.
-    if (element("glosses").value === sent.get(message.id)) element("glosses").value = "";
-  } else if (message.type === "error") {
-    say(message.message, true);
-  }
-  sent.delete(message.id);
+async function sign(glosses) {
+  const request = await signer.sign(glosses, { speed: Number(element("speed").value) });
+  say(request.plan.map((item) => item.gloss + (item.as === "sign" ? "" : ` (${item.as})`)).join(" · "));
+  remember(glosses);
+  element("stop").disabled = !unfinished.add(request).size;
+  request.ended
+    .catch((error) => say(error.message, true))
+    .finally(() => {
+      unfinished.delete(request);
+      // A disabled button would drop the keyboard's focus.
+      if (!unfinished.size && document.activeElement === element("stop")) element("repeat").focus();
+      element("stop").disabled = !unfinished.size;
+    });
 }
 
-/** Runs until the connection is lost. */
-async function watch() {
-  const channel = encodeURIComponent(await loadLexicon());
-  const channelUrl = (suffix, protocol = "http") => {
-    const url = new URL(`v1/channels/${channel}${suffix}${location.search}`, location.href);
-    return url.href.replace(/^http/, protocol);
-  };
-  const { promise: lost, resolve: onLost } = Promise.withResolvers();
-  const sent = new Map();
-  const socket = new WebSocket(channelUrl("", "ws"));
-  let player;
-  let count = 0;
-  socket.onclose = onLost;
-  socket.onmessage = ({ data }) => show(JSON.parse(data), sent, player?.transport);
-  socket.onopen = () => {
-    socket.send(JSON.stringify({ type: "watch" }));
-    element("sign").disabled = false;
-  };
-  send = (glosses) => {
-    sent.set(++count, glosses);
-    socket.send(JSON.stringify({ type: "sign", id: count, glosses }));
-  };
-  try {
-    player = await play(element("video"), channelUrl, onLost);
-    element("connection").textContent = `Live over ${player.transport}`;
-    window.onpagehide = player.stop;
-    await lost;
-  } finally {
-    element("sign").disabled = true;
-    element("gloss").textContent = "";
-    socket.close();
-    player?.stop();
+async function loadChoices() {
+  const { route } = signer;
+  const paths = ["lexicons", "signers", `lexicons/${encodeURIComponent(status.lexicon)}`];
+  const [lexicons, signers, lexicon] = await Promise.all(paths.map((path) => route.json(path)));
+  if (lexicon.name !== status.lexicon) return;
+  for (const [kind, loaded] of Object.entries({ lexicon: lexicons, signer: signers })) {
+    element(kind).replaceChildren(...loaded.map(({ name }) => new Option(name, name, false, name === status[kind])));
   }
+  vocabulary.load(lexicon);
+  element("description").textContent = lexicon.description ?? "";
+  const known = vocabulary.search("").map(({ gloss }) => gloss);
+  const example = EXAMPLES.filter((gloss) => known.includes(gloss));
+  element("glosses").placeholder = (example.length ? example : known).slice(0, 3).join(" ");
 }
 
-element("form").addEventListener("submit", (event) => {
-  event.preventDefault();
+/** A channel keeps its cast, so each other choice is a channel of its own. */
+function join() {
+  const wanted = { token: sessionStorage.token, ...asked() };
+  const choices = [wanted.lexicon, wanted.signer, wanted.background].filter(Boolean);
+  apply(signer, { channel: choices.join(".").replace(/[^\w.-]/g, "-").slice(0, 64), ...wanted });
+  element("captions").checked = wanted.captions !== "off";
+}
+
+function choose() {
+  const query = new URLSearchParams(location.search);
+  query.delete("channel");
+  for (const kind of ["lexicon", "signer"]) query.set(kind, element(kind).value);
+  if (element("lexicon").value !== status.lexicon) remember(null);
+  history.pushState(null, "", `?${query}${location.hash}`);
+  say("");
+  join();
+}
+
+function showConnection(text) {
+  if (element("connection").textContent !== text) element("connection").textContent = text;
+}
+
+signer.addEventListener("state", ({ detail }) => {
+  transport = detail.transport;
+  element("unlock").hidden = detail.error?.code !== "unauthorised";
+  showConnection(transport ? `Live over ${transport}` : detail.error ? "Reconnecting…" : "Connecting…");
+  if (transport) document.body.classList.toggle("watching", !detail.maySign);
+  if (detail.maySign) loadChoices().catch((error) => say(error.message, true));
+});
+signer.addEventListener("status", ({ detail }) => {
+  status = detail;
+  element("queue").textContent = status.queue > 1 ? `${status.queue} queued, about ${status.delay} s` : "";
+  if (transport) showConnection(`Live over ${transport}${status.degraded ? ", but slow" : ""}`);
+});
+
+on("form", "submit", async () => {
+  const glosses = element("glosses").value;
   completion.close();
-  if (element("glosses").value.trim()) send(element("glosses").value);
+  if (glosses.trim()) await sign(glosses);
+  // Refused text stays in the box, to be corrected.
+  if (element("glosses").value === glosses) element("glosses").value = "";
 });
-element("lexicon").addEventListener("change", ({ target }) => {
-  location.search = new URLSearchParams({ lexicon: target.value });
+on("unlock", "submit", () => {
+  sessionStorage.token = element("token").value.trim();
+  history.replaceState(null, "", location.pathname + location.search);
+  join();
 });
+on("repeat", "click", () => sign(phrase));
+on("stop", "click", () => [...unfinished].reverse().forEach((request) => request.cancel()));
+on("download", "click", async () => {
+  const { lexicon, signer: name, background } = status;
+  const body = JSON.stringify({ glosses: phrase, speed: Number(element("speed").value), lexicon, signer: name, background });
+  const download = `${String(phrase).match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, 60) ?? "phrase"}.mp4`;
+  say("Making the video…");
+  const href = URL.createObjectURL(await (await signer.route.fetch("render", { method: "POST", body })).blob());
+  Object.assign(document.createElement("a"), { href, download }).click();
+  URL.revokeObjectURL(href);
+  say(`Saved as ${download}`);
+});
+on("fullscreen", "click", () => (signer.requestFullscreen ? signer.requestFullscreen() : signer.video.webkitEnterFullscreen()));
+on("captions", "change", () => signer.setAttribute("captions", element("captions").checked ? "on" : "off"));
+on("lexicon", "change", choose);
+on("signer", "change", choose);
+addEventListener("popstate", join);
 
-for (;;) {
-  const reason = await watch().catch((error) => error.message);
-  element("connection").textContent = `Reconnecting… ${reason ?? ""}`;
-  await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-}
+join();
+element("screen").append(signer);

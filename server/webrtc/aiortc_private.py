@@ -1,18 +1,105 @@
 """Every use of aiortc's and aioice's private names. pyproject.toml bounds their versions."""
 
-from collections.abc import Callable
+import asyncio
+import errno
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
-from aiortc import RTCRtpSender
+from aioice import Candidate, ice
+from aioice.candidate import candidate_foundation, candidate_priority
+from aiortc import RTCRtpSender, rtcrtpsender, rtp
+
+from engine.errors import LimitError
+
+STUN_SECONDS = 2
+# More lost packets than this are better replaced by a keyframe than sent again.
+MOST_RESENT = 24
+
+
+class _VideoClock(rtcrtpsender.RtpTimeline):
+    """RTP timestamps without a random origin, so that a viewer can match events to frames."""
+
+    def timestamp(self, encoder_timestamp: int) -> int:
+        return encoder_timestamp % 2**32
+
+
+rtcrtpsender.RtpTimeline = _VideoClock  # type: ignore[misc]
 
 
 def on_keyframe_request(sender: RTCRtpSender, callback: Callable[[], None]) -> None:
     """aiortc would tell only its own encoder, which a track of packets bypasses."""
+    handle = sender._handle_rtcp_packet
+
+    async def notice_long_loss(packet: Any) -> None:
+        # Chromium would wait 3 s for packets that are no longer kept.
+        if isinstance(packet, rtp.RtcpRtpfbPacket) and len(packet.lost) > MOST_RESENT:
+            callback()
+        await handle(packet)
+
     sender._send_keyframe = callback  # type: ignore[method-assign]
+    sender._handle_rtcp_packet = notice_long_loss  # type: ignore[method-assign]
 
 
-async def listen_only_on(sender: RTCRtpSender, address: str) -> None:
-    """aioice would open a port on every address but loopback."""
+async def listen_on(
+    sender: RTCRtpSender,
+    addresses: Sequence[str],
+    ports: range = range(1),
+    public_address: str | None = None,
+) -> None:
+    """aioice would open any port, on every address but loopback."""
     connection = sender.transport.transport._connection
+    if connection._local_candidates_start:
+        return
     connection._local_candidates_start = True
-    connection._local_candidates += await connection.get_component_candidates(1, [address])
+    for address in addresses:
+        protocol = await _bind(connection, address, ports)
+        port = protocol.transport.get_extra_info("sockname")[1]
+        protocol.local_candidate = _candidate("host", address, port)
+        connection._protocols.append(protocol)
+        connection._local_candidates.append(protocol.local_candidate)
+        if public_address and (":" in public_address) == (":" in address):
+            connection._local_candidates.append(_candidate("srflx", public_address, port, address))
+    if connection.stun_server:
+        await asyncio.gather(*(_reflect(connection, each) for each in connection._protocols))
     connection._local_candidates_end = True
+
+
+def host_addresses() -> list[str]:
+    return ice.get_host_addresses(use_ipv4=True, use_ipv6=True)
+
+
+async def _bind(connection: ice.Connection, address: str, ports: range) -> ice.StunProtocol:
+    for port in ports:
+        try:
+            _, protocol = await asyncio.get_running_loop().create_datagram_endpoint(
+                lambda: ice.StunProtocol(connection), local_addr=(address, port)
+            )
+            return protocol
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+    raise LimitError(f"the UDP ports {ports[0]} to {ports[-1]} are all in use")
+
+
+async def _reflect(connection: ice.Connection, protocol: ice.StunProtocol) -> None:
+    assert connection.stun_server
+    # Without an answer from the STUN server, the other candidates may still do.
+    with suppress(Exception):
+        async with asyncio.timeout(STUN_SECONDS):
+            candidate, _ = await ice.server_reflexive_candidate(protocol, connection.stun_server)
+        connection._local_candidates.append(candidate)
+
+
+def _candidate(kind: str, host: str, port: int, base: str | None = None) -> Candidate:
+    return Candidate(
+        foundation=candidate_foundation(kind, "udp", base or host),
+        component=1,
+        transport="udp",
+        priority=candidate_priority(1, kind),
+        host=host,
+        port=port,
+        type=kind,
+        related_address=base,
+        related_port=port if base else None,
+    )
