@@ -3,7 +3,8 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 SENTENCES := $(DATA)/corpus-samples/dgs-sentences
 # MediaPipe needs the GL libraries; the tests need the rest.
-TEST_PACKAGES := chromium git iproute2 libegl1 libgl1 libgles2 libglib2.0-0
+TEST_PACKAGES := chromium coturn git iproute2 libegl1 libgl1 libgles2 libglib2.0-0 nginx-light \
+	openssl srt-tools
 
 # Tracking uses the model beside the data where there is one, and downloads it otherwise.
 export GLOSSCAST_HOLISTIC_MODEL ?= $(abspath $(wildcard $(DATA)/mediapipe/holistic_landmarker.task))
@@ -107,4 +108,5 @@ $(BIN)/pip:
 .venv/developing: pyproject.toml | $(BIN)/pip
 	.ci/debian-packages $(TEST_PACKAGES)
 	$(BIN)/pip install -q -e ".[training,tensorrt-rtx,dev]"
+	if command -v micromamba; then micromamba create -qy -p $(CURDIR)/.venv/mediamtx -c conda-forge mediamtx; fi
 	touch $@ .venv/serving

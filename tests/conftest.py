@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from benchmarks.rig import running_server
@@ -16,6 +17,7 @@ from engine.lexicon import Lexicon
 from engine.runtimes.onnx import OnnxRuntime
 from tests.fixtures.rig import write_rig
 from tests.fixtures.signs import write_clips
+from tests.fixtures.sockets import ONE_OF_EACH
 from training.synthetic.character import load_character
 
 
@@ -81,9 +83,20 @@ def guide():
 
 
 @pytest.fixture(scope="session")
-def address():
-    with running_server() as address:
-        yield address
+def server():
+    with running_server("--workers", 3) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def address(server):
+    return server.url
+
+
+@pytest.fixture
+def http(address):
+    with httpx.Client(base_url=address, trust_env=False, timeout=60, verify=False) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")
@@ -91,3 +104,13 @@ def data():
     folder = Path(os.environ.get("GLOSSCAST_DATA", "../shared/data"))
     assert (folder / "asl-dpan").is_dir(), f"the data is not in {folder}; set DATA"
     return folder
+
+
+@pytest.fixture(scope="session")
+def guarded():
+    token, watch_token = "may-sign:(a+b)/c=d", "may-only-watch-it"
+    limits = "--most-channels", 3, "--most-viewers", 3
+    with running_server(
+        *ONE_OF_EACH, "--token", token, "--watch-token", watch_token, *limits
+    ) as server:
+        yield SimpleNamespace(url=server.url, token=token, watch_token=watch_token)

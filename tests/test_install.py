@@ -9,21 +9,19 @@ import pytest
 pytestmark = pytest.mark.install
 CHECKOUT = Path(__file__).parents[1]
 SIGN = """
-import asyncio, importlib.util, subprocess, sys
-from clients.client import channel_url, say
-from websockets.asyncio.client import connect
+import importlib.util, subprocess, sys
+from clients.sync import connect
 
-async def main(address):
-    async with connect(channel_url(address, "main") + "/video", proxy=None) as video:
-        print("keyframe", (await video.recv())[0])
-    print(*[reply.type async for reply in say("HELLO", address)])
+def main(address):
+    with connect(address) as client:
+        print(next(client.frames()).rgb.shape, client.sign("HELLO", speed=2).wait())
 
 assert importlib.util.find_spec("torch") is None
 command = [sys.executable, "-m", "server", "--port", "0"]
 with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
     try:
         opening = next(line for line in server.stdout if line.startswith("Open"))
-        asyncio.run(main(opening.split()[1]))
+        main(opening.split()[1])
     finally:
         server.terminate()
 """
@@ -52,7 +50,7 @@ def test_an_installed_server_signs(programs, source, tmp_path, monkeypatch):
     run(programs / "pip", "uninstall", "-qy", "glosscast", cwd=tmp_path)
     run(programs / "pip", "install", "-q", "--no-compile", package, cwd=tmp_path)
     output = run(CHECKOUT / ".ci/loopback", programs / "python", "-c", SIGN, cwd=tmp_path)
-    assert output == "keyframe 1\naccepted gloss_start gloss_end done\n"
+    assert output == "(480, 640, 3) done\n"
 
     (tmp_path / "server.py").write_text("raise SystemExit('the user\\'s own server.py was run')")
     assert "--lexicon" in run(programs / "glosscast", "server", "--help", cwd=tmp_path)

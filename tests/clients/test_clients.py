@@ -1,55 +1,65 @@
+import asyncio
 import socket
+import subprocess
+import sys
+from itertools import islice
 
+import av
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
-from benchmarks.rig import received, viewer
-
-PICTURE = """() => {
-  const context = new OffscreenCanvas(64, 48).getContext("2d");
-  context.drawImage(document.querySelector("video"), 0, 0, 64, 48);
-  return [...context.getImageData(0, 0, 64, 48).data];
-}"""
+from clients import client, sync
+from clients.address import ClientError
 
 
-@pytest.mark.parametrize("transport", ["WebRTC", "websocket"])
-def test_chromium_plays_the_signing(address, transport):
-    with viewer(f"{address}/?channel={transport}", loopback_webrtc=transport == "WebRTC") as page:
-        errors = []
-        page.on("pageerror", errors.append)
-        if transport == "WebRTC":
-            assert received(page)["codec"] == "video/H264" and received(page)["framesDecoded"] > 0
-        # With a network, WebRTC connects even without the flags.
-        if transport == "WebRTC" or len(socket.if_nameindex()) == 1:
-            expect(page.locator("#connection")).to_contain_text(transport)
-        resting = np.array(page.evaluate(PICTURE))
-        page.fill("#glosses", "HELLO MOMMY PLEASE")
-        page.press("#glosses", "Enter")
-        page.wait_for_selector("#gloss:text-is('PLEASE')")
-        signing = np.array(page.evaluate(PICTURE))
-        assert (np.abs(signing - resting) > 40).sum() > 100
-        expect(page.locator("#glosses")).to_have_value("")
-        expect(page.locator("#description")).to_contain_text("one-handed child vocabulary")
-        assert not errors
+def test_the_async_client_has_events_statuses_and_errors(address):
+    async def scenario():
+        async with client.connect(address, "async", lexicon="fsl") as signer:
+            with pytest.raises(ClientError) as refused:
+                await signer.sign("dog")
+            assert refused.value.suggestions[0] == "CHIEN"
+            with pytest.raises(ClientError, match="bytes"):
+                await signer.sign("x" * 10**6)
+            first, second = await signer.sign("MERCI", speed=2), await signer.sign("BONJOUR")
+            assert (first.plan[0].gloss, second.queue) == ("MERCI", 1)
+            assert (await anext(signer.statuses())).lexicon == "fsl"
+            await second.cancel()
+            assert [event.type async for event in first.events()] == ["gloss_start", "gloss_end"]
+            assert (await first.wait(), await second.wait()) == ("done", "cancelled")
+            unfinished = await signer.sign("MERCI")
+        with pytest.raises(ClientError, match="closed"):
+            await unfinished.wait()
+
+    asyncio.run(asyncio.wait_for(scenario(), 30))
 
 
-def test_completion_and_refusal(address):
-    with viewer(f"{address}/?channel=typing") as page:
-        box, options = page.locator("#glosses"), page.locator("#completions li")
-        box.press_sequentially("hello than")
-        box.press("Tab")
-        expect(box).to_have_value("hello THANK-YOU ")
-        box.press_sequentially("pen")
-        assert "PENGUIN" in options.all_inner_texts() and "PENIS" not in options.all_inner_texts()
-        box.fill("<b>HELO</b>")
-        box.press("Enter")
-        expect(page.locator("#message")).to_contain_text("no sign <b>HELO</b>")
-        expect(box).to_have_value("<b>HELO</b>")
-        page.select_option("#lexicon", "fsl")
-        expect(page.locator("#description")).to_contain_text("French")
-        box.press_sequentially("dog")
-        expect(options.first).to_contain_text("CHIEN")
+def test_the_sync_client_shows_poses_reads_frames_and_records(address, ase, tmp_path):
+    with sync.connect(address, "sync", signer="navy", background="#ff0000") as signer:
+        frames = signer.frames()
+        resting = next(frames)
+        with signer.record(tmp_path / "out.mp4"):
+            requests = [signer.show([pose]) for pose in ase.find("MOMMY").motion]
+            later = list(islice(frames, 30))
+            assert {request.wait() for request in requests} == {"done"}
+        with pytest.raises(FileExistsError), signer.record(tmp_path / "out.mp4"):
+            pass
+    np.testing.assert_allclose(resting.rgb[5, 5], (255, 0, 0), atol=4)
+    assert (np.abs(later[-1].rgb.astype(int) - resting.rgb) > 60).mean() > 0.01
+    assert later[-1].time > resting.time
+    with av.open(tmp_path / "out.mp4") as file:
+        assert len(list(file.decode(video=0))) > 15
+
+
+def test_piped_lines_are_signed_as_they_come_and_a_bad_one_is_named(address):
+    command = [sys.executable, "-m", "clients", "say", "--url", address, "--speed", "2"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdin.write("\ufeffcat\r\n".encode())
+        process.stdin.flush()
+        assert process.stdout.readline() == b"plan: CAT\n"
+        output, errors = process.communicate(b"\r\nhelo\r\ndog", 30)
+    assert b"line 3: ase has no sign helo" in errors and process.returncode == 1
+    assert b"plan: DOG" in output and output.count(b"done") == 2
 
 
 def test_say(command, address):

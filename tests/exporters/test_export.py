@@ -10,6 +10,8 @@ import pytest
 import torch
 
 from benchmarks.gpu import check
+from benchmarks.rig import running_server
+from clients.sync import connect
 from engine.bundle import built_in, open_bundle
 from engine.lexicon import Lexicon
 from engine.runtimes import open_runtime
@@ -118,3 +120,13 @@ def test_the_gpu_command_runs_without_pyav_or_mediapipe(rig, tmp_path):
     report = json.loads((tmp_path / "out/report.json").read_text())
     assert report[f"torch on {TorchRuntime().device}"]["agrees"]
     assert ("not run" in report["tensorrt"]) == bool(unavailable())
+
+
+def test_made_bundles_are_exported_and_served(command, made, tmp_path):
+    command("exporters.trt", "--lexicon", made.lexicon, "--signer", made.signer, "-o", tmp_path)
+    bundles = "--lexicon", tmp_path / "words", "--signer", tmp_path / "puppet", "--size", "192x160"
+    with running_server(*bundles) as server, connect(server.url) as client:
+        assert next(client.frames()).rgb.shape == (160, 192, 3)
+        request = client.sign("rap two hands")
+        assert [item.gloss for item in request.plan] == ["KNOCK", "TWO-HANDS"]
+        assert request.wait() == "done"

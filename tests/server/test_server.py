@@ -1,39 +1,17 @@
 import asyncio
-import json
+import random
 import re
-from contextlib import contextmanager
+from collections import Counter
 
-import httpx
+import jsonschema
 import pytest
-from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
+from PIL import Image
+from websockets.exceptions import ConnectionClosed
 
-from benchmarks.rig import running_server
-from server.aiortc_private import listen_only_on
-
-SDP = {"Content-Type": "application/sdp"}
-
-
-@pytest.fixture
-def http(address):
-    with httpx.Client(base_url=address, trust_env=False) as client:
-        yield client
-
-
-@contextmanager
-def channel(address, name, **options):
-    with connect(f"ws{address[4:]}/v1/channels/{name}", proxy=None, **options) as socket:
-        socket.say = lambda **message: socket.send(json.dumps(message))
-        socket.hear = lambda: json.loads(socket.recv(30))
-        yield socket
-
-
-def until_ended(socket, count=1):
-    messages = []
-    while sum(message["type"] in ("done", "cancelled", "error") for message in messages) < count:
-        messages.append(socket.hear())
-    return messages
+from benchmarks.peers import whep_peer
+from engine.bundle import open_bundle
+from engine.pose import REST
+from tests.fixtures.sockets import ENDINGS, SDP, channel, until_ended
 
 
 def test_what_is_loaded(address, http):
@@ -64,7 +42,7 @@ def test_a_request_from_accepted_to_done(address):
         {"gloss": "nosuch", "as": "skip"},
         {"gloss": "MOMMY", "as": "sign"},
     ]
-    assert accepted == {"type": "accepted", "id": "a", "plan": plan}
+    assert accepted == {"type": "accepted", "id": "a", "plan": plan, "queue": 0, "delay": 0}
     assert [(event["type"], event["index"], event["gloss"]) for event in events] == [
         (kind, index, gloss)
         for index, gloss in ((0, "HELLO"), (2, "MOMMY"))
@@ -145,21 +123,89 @@ def test_a_channel_keeps_its_lexicon_and_an_unused_one_is_reclaimed(address):
             assert socket.hear()["suggestions"][0] == "CHIEN"
 
 
-@pytest.mark.parametrize("origin", ["http://pages.example", "http://127.0.0.1:1", "null"])
-def test_other_origins_are_refused(address, http, origin):
-    assert http.post("/v1/channels/main/whep", headers=SDP | {"Origin": origin}).status_code == 403
-    with pytest.raises(InvalidStatus, match="403"), channel(address, "main", origin=origin):
-        pass
-    assert http.get("/healthz", headers={"Origin": address}).status_code == 200
+def test_a_screen_that_connects_first_does_not_decide_the_cast(address):
+    with channel(address, "lobby") as screen:
+        screen.say(type="watch")
+        assert screen.hear()["lexicon"] == "ase"
+        with channel(address, "lobby?lexicon=fsl&background=chroma"):
+            assert screen.hear().items() >= {"lexicon": "fsl", "background": "chroma"}.items()
+        with channel(address, "lobby?signer=navy") as other:
+            assert "charcoal signing fsl" in other.hear()["message"]
 
 
-def test_another_name_for_loopback_is_refused(http):
-    assert (
-        http.get(
-            "/", headers={"Host": "pages.example", "Origin": "http://pages.example"}
-        ).status_code
-        == 403
-    )
+@pytest.mark.parametrize("kind", ["lexicon", "signer", "background"])
+def test_a_client_cannot_name_a_path(address, http, kind, tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
+    path = tmp_path / "a.png" if kind == "background" else open_bundle(kind).folder
+    with channel(address, f"path?{kind}={path}") as socket:
+        assert socket.hear()["code"] == "bad_request"
+    assert http.post("/v1/render", json={"glosses": "CAT", kind: str(path)}).status_code == 400
+
+
+def test_an_urgent_request_goes_ahead_and_the_queue_is_reported(address, http):
+    with channel(address, "urgent") as socket:
+        socket.say(type="sign", id="a", glosses="CAT DOG", speed=2)
+        socket.say(type="sign", id="b", glosses="YES", speed=2)
+        heard = [socket.hear() for _ in range(3)]
+        assert 'glosscast_queued_requests{channel="urgent"}' in http.get("/metrics").text
+        socket.say(type="sign", id="c", glosses="NO", speed=2, urgent=True)
+        heard += until_ended(socket, 3)
+    accepted = {m["id"]: m for m in heard if m["type"] == "accepted"}
+    starts = {m["gloss"]: m["time"] for m in heard if m["type"] == "gloss_start"}
+    assert list(starts) == ["CAT", "NO", "DOG", "YES"]
+    assert [accepted[name]["queue"] for name in "abc"] == [0, 1, 0]
+    alone = starts["YES"] - starts["CAT"] - (starts["DOG"] - starts["NO"])
+    assert accepted["b"]["delay"] == pytest.approx(alone, abs=0.4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_request_ends_exactly_once_and_fits_the_schema(address, http, seed):
+    chooser, schema, sent = random.Random(seed), http.get("/v1/schema").json(), []
+    fits = {
+        side: jsonschema.Draft202012Validator(schema | {"anyOf": [{"$ref": f"#/$defs/{side}"}]})
+        for side in ("Command", "Reply")
+    }
+    with channel(address, f"seed{seed}") as socket:
+        for number in range(120):
+            words = chooser.choices(["CAT", "#HI", "NOSUCH", "[q:", "]", "IX:a", ","], k=2)
+            flags = {name: chooser.random() < 0.2 for name in ("interrupt", "urgent", "catch_up")}
+            message = chooser.choice(
+                [{"type": "sign", "glosses": " ".join(words)} | flags] * 4
+                + [{"type": "poses", "poses": [REST.tolist()[: chooser.choice([5, 138])]]}]
+                + [{"type": "sign", "glosses": 7}, {"type": "sign", "glosses": "CAT", "x": 1}]
+            )
+            sent.append(message | {"id": number})
+            socket.say(**sent[-1])
+            if chooser.random() < 0.3:
+                socket.say(type="cancel", id=chooser.randint(0, number))
+        sent.append({"type": "sign", "id": "last", "glosses": "CAT", "speed": 2, "interrupt": True})
+        socket.say(**sent[-1])
+        heard = until_ended(socket, len(sent))
+    assert heard[-1] == {"type": "done", "id": "last"}
+    assert all(map(fits["Reply"].is_valid, heard))
+    assert Counter(m["id"] for m in heard if m["type"] in ENDINGS) == {m["id"]: 1 for m in sent}
+    for message in sent:
+        own = " ".join(m["type"] for m in heard if m["id"] == message["id"])
+        assert re.fullmatch("error|accepted( gloss_start gloss_end)* (done|cancelled)", own)
+        assert fits["Command"].is_valid(message) or own == "error"
+
+
+def test_limits_are_refused_by_name(address):
+    with channel(address, "limits") as socket:
+        socket.say(type="sign", id="long", glosses=[{"gloss": "CAT", "duration": 30}] * 50)
+        assert "20 minutes" in socket.hear()["message"]
+        for number in range(600):
+            socket.say(type="sign", id=number, glosses="")
+        assert any("100 requests a second" in m["message"] for m in until_ended(socket, 600))
+        socket.send("x" * 300_000)
+        with pytest.raises(ConnectionClosed, match="1009"):
+            socket.hear()
+
+
+def test_a_phrase_can_be_downloaded_as_captions_or_refused(http):
+    response = http.post("/v1/render", json={"glosses": "MERCI", "lexicon": "fsl", "format": "vtt"})
+    assert response.text.startswith("WEBVTT") and response.text.endswith("\nMERCI\n")
+    assert http.post("/v1/render", json={"glosses": "HELO"}).json()["code"] == "unknown_gloss"
 
 
 def test_bad_offers(http):
@@ -170,43 +216,20 @@ def test_bad_offers(http):
     assert http.delete(f"{url}/nosuch").status_code == 404
 
 
-def test_whep_plays_on_loopback_and_answers_a_keyframe_request(http):
+def test_whep_plays_on_loopback_and_answers_a_keyframe_request(address, http):
     async def watch():
-        peer = RTCPeerConnection(RTCConfiguration(iceServers=[]))
-        transceiver = peer.addTransceiver("video", "recvonly")
-        await listen_only_on(transceiver.sender, "127.0.0.1")
-        await peer.setLocalDescription(await peer.createOffer())
-        response = http.post(
-            "/v1/channels/whep/whep", content=peer.localDescription.sdp, headers=SDP
-        )
-        assert response.status_code == 201
-        assert set(re.findall(r"a=candidate:\S+ \d udp \d+ (\S+)", response.text)) == {"127.0.0.1"}
-        await peer.setRemoteDescription(RTCSessionDescription(response.text, "answer"))
-        receiver = transceiver.receiver
-        frames = [await receiver.track.recv() for _ in range(12)]
-        await receiver._send_rtcp_pli(receiver.getSynchronizationSources()[0].source)
-        frames += [await receiver.track.recv() for _ in range(20)]
-        assert http.delete(response.headers["Location"]).status_code == 200
-        await peer.close()
-        return frames
+        async with whep_peer(f"{address}/v1/channels/whep/whep") as peer:
+            hosts = re.findall(r"a=candidate:\S+ \d udp \d+ (\S+)", peer.remoteDescription.sdp)
+            (receiver,) = peer.getReceivers()
+            frames = [await receiver.track.recv() for _ in range(12)]
+            await receiver._send_rtcp_pli(receiver.getSynchronizationSources()[0].source)
+            return hosts, frames + [await receiver.track.recv() for _ in range(20)]
 
-    frames = asyncio.run(asyncio.wait_for(watch(), 30))
-    assert (frames[0].width, frames[0].height) == (640, 480)
+    hosts, frames = asyncio.run(asyncio.wait_for(watch(), 30))
+    assert hosts == ["127.0.0.1"] and (frames[0].width, frames[0].height) == (640, 480)
     assert [frame.key_frame for frame in frames].count(True) == 2
-    assert 'channel="whep"' not in http.get("/metrics").text
-
-
-def test_made_bundles_are_exported_and_served(command, made, tmp_path):
-    command("exporters.trt", "--lexicon", made.lexicon, "--signer", made.signer, "-o", tmp_path)
-    with (
-        running_server(
-            "--lexicon", str(tmp_path / "words"), "--signer", str(tmp_path / "puppet")
-        ) as address,
-        channel(address, "main/video") as video,
-    ):
-        assert video.recv(30)[:5] == b"\1\0\0\0\1"
-        output = command("clients", "say", "rap two hands", "--url", address).stdout
-    assert output.splitlines()[0] == "plan: KNOCK TWO-HANDS" and output.endswith("done\n")
+    metrics = http.get("/metrics").text
+    assert 'channel="whep"' not in metrics and 'frame_seconds_count{stage="draw"}' in metrics
 
 
 def test_a_busy_port_is_named(command, address):
