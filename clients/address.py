@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Self
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -25,10 +26,14 @@ class ClientError(Exception):
         self.suggestions: list[str] = []
 
     @classmethod
-    def of(cls, reply: Error) -> "ClientError":
+    def of(cls, reply: Error) -> Self:
         error = cls(reply.message, reply.code)
         error.suggestions = reply.suggestions
         return error
+
+
+class ConnectionLostError(ClientError):
+    """Nothing more can be sent."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from clients import messages
-from clients.address import DEFAULT_URL, Address, ClientError
+from clients.address import DEFAULT_URL, Address, ClientError, ConnectionLostError
 from clients.messages import Accepted, Ended, Error, GlossEvent, GlossItem, Planned, Status
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class Client:
             return
         if isinstance(reply, Error):
             if reply.id is None:
-                self._lost = ClientError.of(reply)
+                self._lost = ConnectionLostError.of(reply)
             else:
                 self._pending.pop(reply.id)._hear(ClientError.of(reply))
         elif isinstance(reply, Ended):
@@ -173,7 +173,7 @@ class Client:
             self._pending[reply.id]._hear(reply)
 
     def _closed(self) -> ClientError:
-        return ClientError(f"the connection to {self.address.url} has closed")
+        return ConnectionLostError(f"the connection to {self.address.url} has closed")
 
 
 _read = messages.REPLIES.validate_json

@@ -1,6 +1,6 @@
 """The JSON messages of the protocol. docs/protocol.md explains them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -10,6 +10,9 @@ VIDEO_HEADER = ">?I"  # whether it is a keyframe, and the frame's number; for `s
 VIDEO_FPS = 30
 
 Id = Annotated[str, Field(min_length=1, max_length=128)] | int
+Item = TypeVar("Item")
+# Listing every fault of a long list would hold up the server.
+Items = Annotated[list[Item], Field(fail_fast=True)]
 OnUnknown = Literal["error", "spell", "skip"]
 
 
@@ -20,14 +23,14 @@ class Strict(BaseModel):
 
 class GlossItem(Strict):
     gloss: str
-    markers: list[str] = []
+    markers: Items[str] = []
     speed: float | None = None
     duration: float | None = None
-    progress: list[float] | None = None
+    progress: Items[float] | None = None
     pause: float = 0
 
 
-Glosses = str | list[str | GlossItem]
+Glosses = str | Items[str | GlossItem]
 
 
 class Phrase(Strict):
@@ -52,7 +55,7 @@ class Poses(Strict):
 
     type: Literal["poses"] = "poses"
     id: Id
-    poses: Annotated[list[list[float]], Field(max_length=MOST_POSES)]
+    poses: Annotated[Items[Items[float]], Field(max_length=MOST_POSES)]
     interrupt: bool = False
 
 
@@ -107,6 +110,7 @@ class Error(BaseModel):
 class Status(BaseModel):
     type: Literal["status"] = "status"
     gloss: str = ""
+    number: int = Field(0, description="Changes with each gloss, even one that is repeated")
     time: float = Field(0, description="Of the first frame that this holds for")
     queue: int = Field(0, description="The requests that have not ended")
     delay: int = Field(0, description="About how many seconds they will take")

@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from clients.address import ClientError
+from clients.address import ClientError, ConnectionLostError
 from clients.client import Request
 
 Item = TypeVar("Item")
 
-# Enough to keep the signer busy, and well inside the server's limits however long the input is.
-AHEAD = 30
+# Enough to keep the signer busy, and inside the server's limits however long the input is.
+AHEAD, GAP_SECONDS = 30, 0.015
 
 
 async def pipe(
@@ -46,8 +46,9 @@ async def pipe(
         except ClientError as error:
             fail(number, error)
             room.release()
-            if error.code in ("connection", "forbidden"):
+            if isinstance(error, ConnectionLostError) or error.code == "forbidden":
                 break
+        await asyncio.sleep(GAP_SECONDS)
     await asyncio.gather(*reports)
     return not failures
 

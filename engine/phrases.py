@@ -35,7 +35,8 @@ def read_phrases(path: Path) -> list[Phrase]:
     for count, (line, row) in enumerate(rows.items(), 1):
         glosses = row.get("glosses", "")
         words = "-".join(re.findall(r"\w+", glosses.lower()))
-        name = row.get("name") or f"{count:03}-{words}"[:LONGEST_NAME].rstrip("-")
+        name = re.sub(r"(?i)\.(mp4|gif|webm|mov|pose)$", "", row.get("name", ""))
+        name = name or f"{count:03}-{words}"[:LONGEST_NAME].rstrip("-")
         if not re.fullmatch(rf'(?!\.)[^\x00-\x1f/\\:*?"<>|]{{1,{LONGEST_NAME}}}', name):
             raise GlosscastError(f"{path}, line {line}: {name} cannot be a file's name")
         # Some file systems ignore case.

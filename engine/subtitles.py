@@ -12,6 +12,7 @@ from engine.errors import GlosscastError
 from engine.text import read_text
 
 TIMING = re.compile(r"\s*[\d:]+[.,]\d+\s*-->\s*[\d:]+[.,]\d+")
+NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b|\d*$")
 
 Subtitle = tuple[float, float, str]  # start and end in milliseconds, and the text
 
@@ -21,16 +22,27 @@ def read_subtitles(path: Path) -> list[Subtitle]:
     for line in text.splitlines():
         if re.match(r"\s*\d+:\d\d\S*\s*[-=>\u2013\u2014]+\s*\d", line) and not TIMING.match(line):
             raise GlosscastError(f"its line {line.strip()!r} is not a cue's times")
+    # The library passes over what it does not understand, so it is given one cue at a time.
+    blocks = (block.strip() for block in re.split(r"\n\s*\n", text))
+    kind = path.suffix.lower()[1:]
+    return [
+        cue for b in blocks if "-->" in b or not NOT_A_CUE.match(b) for cue in _cues_in(b, kind)
+    ]
+
+
+def _cues_in(block: str, kind: str) -> list[Subtitle]:
+    if re.search(r"\{(?!\\)", block):
+        raise GlosscastError(f"subtitles hide what is in braces, as in {block[-60:]!r}")
+    spaced = re.sub(r"(?i)<br\s*/?>", " ", re.sub(r"<[\d:.]+>", "", block))
     try:
-        # The library would take a cue's last line for the next one's number, if it is a number.
-        padded = re.sub(r"\n\s*\n", "\n\n-\n", text + "\n\n")
-        events = pysubs2.SSAFile.from_string(padded, path.suffix.lower()[1:])
+        # A last line that is a number would be taken for the next cue's.
+        events = pysubs2.SSAFile.from_string(f"{spaced}\n-\n", kind)
     except (pysubs2.Pysubs2Error, ValueError) as error:
         raise GlosscastError(f"it cannot be read as subtitles: {error}") from error
-    # A blank line ends a cue; what follows it is the next one's name, or a note.
-    return [
-        (e.start, e.end, html.unescape(e.plaintext.strip().partition("\n\n")[0])) for e in events
-    ]
+    if len(events) != max(block.count("-->"), 1):
+        raise GlosscastError(f"{block[:60]!r} does not have a cue's times, written as for .{kind}")
+    events[-1].text = events[-1].text.removesuffix("-")
+    return [(e.start, e.end, html.unescape(e.plaintext.strip())) for e in events]
 
 
 def timestamp(milliseconds: float) -> str:

@@ -27,7 +27,8 @@ def read_table(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     if not (text := re.sub(r"\Asep=.", "", read_text(path))).strip():
         raise GlosscastError(f"{path} is empty")
     try:
-        delimiter = csv.Sniffer().sniff(text.strip().splitlines()[0], ",;\t|").delimiter
+        top = text.strip().splitlines()[0]
+        delimiter = max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=top.count)
         # Corpora with bars between their cells quote nothing.
         lines = io.StringIO(text, newline=None)
         reader = csv.reader(

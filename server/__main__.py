@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import socket
 import ssl
 from pathlib import Path
@@ -64,6 +65,9 @@ def serve(
 ) -> None:
     """Serve the viewer, the gloss websocket and the video."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    if hasattr(signal, "SIGHUP"):
+        # It asks for a reload, which a server that is starting has no need of.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if not token and (public_url or not is_loopback(host)):
         raise GlosscastError("serving beyond loopback needs --token, or GLOSSCAST_TOKEN")
     access = Access(

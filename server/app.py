@@ -37,9 +37,16 @@ Body = TypeVar("Body", bound=BaseModel)
 
 
 class Routes:
-    def __init__(self, pool: Pool, channels: Channels, sessions: Sessions, access: Access) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        channels: Channels,
+        sessions: Sessions,
+        downloads: Downloads,
+        access: Access,
+    ) -> None:
         self._pool, self._channels, self._sessions, self._access = pool, channels, sessions, access
-        self._downloads = Downloads(pool)
+        self._downloads = downloads
 
     async def viewer(self, request: Request) -> Response:
         return FileResponse(f"{VIEWER}/index.html", headers=PAGE_HEADERS)
@@ -110,9 +117,9 @@ class Routes:
     async def offer(self, request: Request) -> Response:
         if request.headers.get("content-type", "").partition(";")[0].strip() != "application/sdp":
             raise HTTPException(415, "send the offer as application/sdp")
-        name, wanted = asked_for(request)
+        name, wanted, may_sign = asked_for(request)
         session, answer = await self._sessions.open(
-            self._channels.watched(name, wanted),
+            self._channels.watched(name, wanted, may_sign),
             (await request.body()).decode(errors="replace"),
             request.scope["server"][0],
             request.auth.seconds_left,
@@ -154,8 +161,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return refusal(error)
 
 
-def create_app(pool: Pool, channels: Channels, sessions: Sessions, access: Access) -> Starlette:
-    routes, sockets = Routes(pool, channels, sessions, access), Sockets(channels)
+def create_app(
+    pool: Pool, channels: Channels, sessions: Sessions, downloads: Downloads, access: Access
+) -> Starlette:
+    routes, sockets = Routes(pool, channels, sessions, downloads, access), Sockets(channels)
     post = partial(Route, methods=["POST"], max_body_size=MOST_BYTES)
     # The door decides who gets an answer at all, so those who do may read it.
     cors = Middleware(

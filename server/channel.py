@@ -30,6 +30,7 @@ class Ticket:
 
     hear: Callable[[Outcome], None]
     id: int = field(default_factory=lambda: next(_numbers))
+    unsent: Sign | Poses | None = None
     waiting_since: float | None = field(default_factory=time.monotonic)
 
 
@@ -43,7 +44,7 @@ class Channel:
         self._pictures: Feed[Picture] = Feed(FPS, lambda picture: picture.keyframe)
         self._statuses: Feed[Status] = Feed(FPS)
         self._born, self._last_frame = time.monotonic(), 0
-        self._number, self._is_open = -1, asyncio.Event()
+        self._number, self._is_open = -1, False
         self._slot = pool.place(cast)
         self._slot.tenants.add(self)
         self.open()
@@ -56,21 +57,28 @@ class Channel:
     def frame_seconds(self) -> float:
         return self._pool.catalogue.frame_seconds[self.cast.signer] if self.viewers else 0
 
-    async def submit(self, command: Sign | Poses, hear: Callable[[Outcome], None]) -> Ticket:
-        """Waits, if need be, for a worker to take a lost one's place."""
+    def submit(self, command: Sign | Poses, hear: Callable[[Outcome], None]) -> Ticket:
+        """It is kept, if need be, until a worker has taken a lost one's place."""
         self.settled = True
-        try:
-            async with asyncio.timeout(WORKER_WAIT_SECONDS):
-                while not self._is_open.is_set():
-                    self._find_a_ready_worker()
-                    await self._is_open.wait()
-        except TimeoutError:
-            raise UnavailableError("no worker is running; the server's log says why") from None
         ticket = Ticket(hear)
         self._tickets[ticket.id] = ticket
-        command = command.model_copy(update={"id": ticket.id})
-        self._slot.order(Submit(channel=self._number, command=command))
+        ticket.unsent = command.model_copy(update={"id": ticket.id})
+        if not self._is_open:
+            self._find_a_ready_worker()
+            asyncio.get_running_loop().call_later(WORKER_WAIT_SECONDS, self._give_up, ticket)
+        self._send_tickets()
         return ticket
+
+    def _send_tickets(self) -> None:
+        for ticket in self._tickets.values() if self._is_open else ():
+            if ticket.unsent:
+                self._slot.order(Submit(channel=self._number, command=ticket.unsent))
+                ticket.unsent = None
+
+    def _give_up(self, ticket: Ticket) -> None:
+        if ticket.unsent:
+            reason = "no worker is running; the server's log says why"
+            self.hear(Error(id=ticket.id, code=UnavailableError.code, message=reason))
 
     def cancel(self, ticket: Ticket) -> None:
         if ticket.id in self._tickets:
@@ -124,7 +132,7 @@ class Channel:
         self._control("close")
         self._slot.tenants.discard(self)
         self._slot.opened.pop(self._number, None)
-        self._is_open.clear()
+        self._is_open = False
 
     def _move_to(self, slot: Slot) -> None:
         self._leave()
@@ -140,7 +148,7 @@ class Channel:
                 return self._move_to(slot)
 
     def _control(self, what: Literal["close", "draw", "stop_drawing", "keyframe"]) -> None:
-        if self._is_open.is_set():
+        if self._is_open:
             self._slot.order(Control(type=what, channel=self._number))
 
     def _announce(self, status: Status) -> None:
@@ -158,12 +166,13 @@ class Channel:
         self._number = next(_numbers)
         self._slot.opened[self._number] = self
         self._slot.order(Open(channel=self._number, cast=self.cast, frame=frame))
-        self._is_open.set()
+        self._is_open = True
+        self._send_tickets()
         if self.viewers:
             self._control("draw")
 
     def lose(self) -> None:
-        self._is_open.clear()
+        self._is_open = False
         self._announce(Status(**asdict(self.cast)))
         self._find_a_ready_worker()
         self.abandon("internal", "the worker stopped; send the request again")

@@ -1,7 +1,7 @@
 """Lends channels to connections, and reclaims those that nobody uses."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ from engine.errors import LimitError, UnavailableError
 from server.channel import Channel
 from server.workers.pool import Pool
 
+WATCHERS_SHARE = 0.8
 STOPPING = "the server is stopping"
 
 
@@ -32,11 +33,18 @@ class Channels:
         self._get(MAIN, Cast()).settled = True
 
     @contextmanager
-    def used(self, name: str, wanted: Cast) -> Iterator[Channel]:
+    def used(self, name: str, wanted: Cast, may_sign: bool = True) -> Iterator[Channel]:
         if self.draining:
             raise UnavailableError(STOPPING)
-        if sum(channel.users for channel in self.open.values()) >= self.limits.connections:
-            raise LimitError(f"there can be {self.limits.connections} connections")
+        # Watchers cannot use up what a sender needs.
+        share = 1 if may_sign else WATCHERS_SHARE
+        connections, channels = (
+            int(share * n) for n in (self.limits.connections, self.limits.channels)
+        )
+        if sum(channel.users for channel in self.open.values()) >= connections:
+            raise LimitError(f"there can be {connections} connections")
+        if name not in self.open and len(self.open) >= channels:
+            raise LimitError(f"there can be {channels} channels")
         channel = self._get(name, wanted)
         channel.users += 1
         try:
@@ -46,18 +54,18 @@ class Channels:
             self._reclaim(name)
 
     @contextmanager
-    def watched(self, name: str, wanted: Cast) -> Iterator[Channel]:
+    def watched(self, name: str, wanted: Cast, may_sign: bool = True) -> Iterator[Channel]:
         if sum(channel.viewers for channel in self.open.values()) >= self.limits.viewers:
             raise LimitError(f"there can be {self.limits.viewers} viewers")
-        with self.used(name, wanted) as channel, channel.watched():
+        with self.used(name, wanted, may_sign) as channel, channel.watched():
             yield channel
 
-    async def drain(self, seconds: float) -> None:
+    async def drain(self, seconds: float, also_busy: Callable[[], bool]) -> None:
         """Takes nothing new, and gives what is queued that long to be signed."""
         self.draining = True
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while any(channel.busy for channel in self.open.values()):
+                while also_busy() or any(channel.busy for channel in self.open.values()):
                     await asyncio.sleep(0.05)
         for channel in list(self.open.values()):
             channel.abandon(UnavailableError.code, STOPPING)
@@ -66,8 +74,6 @@ class Channels:
         cast = self._pool.catalogue.repertoire.cast(wanted)
         if name not in self.open:
             check_channel_name(name)
-            if len(self.open) >= self.limits.channels:
-                raise LimitError(f"there can be {self.limits.channels} channels")
             self.open[name] = Channel(name, cast, self._pool, partial(self._reclaim, name))
         channel = self.open[name]
         # A screen that connects before its sender must not decide what the sender can choose.

@@ -4,10 +4,11 @@ import asyncio
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from clients.messages import Error, Render
 from engine.casting import Cast
-from engine.errors import GlosscastError, LimitError
+from engine.errors import GlosscastError, LimitError, UnavailableError
 from engine.pose import FPS
 from server.replies import error_reply
 from server.workers.link import Stock
@@ -21,28 +22,36 @@ MEDIA_TYPES = {"mp4": "video/mp4", "gif": "image/gif", "vtt": "text/vtt"}
 
 class Downloads:
     def __init__(self, pool: Pool) -> None:
-        self._pool, self._turn, self._waiting = pool, asyncio.Lock(), 0
+        self._pool, self._turn, self.waiting = pool, asyncio.Lock(), 0
+        self._stopped: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+
+    def stop(self) -> None:
+        self._stopped.cancel()
 
     async def render(self, phrase: Render) -> bytes | Error:
         catalogue = self._pool.catalogue
         cast = catalogue.repertoire.cast(Cast(phrase.lexicon, phrase.signer, phrase.background))
-        sources = [catalogue.folders[kind].get(name, name) for kind, name in vars(cast).items()]
-        if self._waiting >= MOST_WAITING:
+        if self.waiting >= MOST_WAITING:
             raise LimitError(f"{MOST_WAITING} downloads are being made; try again shortly")
-        self._waiting += 1
+        self.waiting += 1
         try:
             async with self._turn:
-                with tempfile.TemporaryDirectory() as folder:
-                    path = Path(folder, f"phrase.{phrase.format}")
-                    async with child(_render, phrase, sources, self._pool.stock, path) as exited:
-                        await asyncio.wait([exited], timeout=PATIENCE_SECONDS)
-                    if path.exists():
-                        return path.read_bytes()
-                    if (failure := path.with_suffix(".json")).exists():
-                        return Error.model_validate_json(failure.read_bytes())
-                    return Error(code="internal", message="the download could not be made in time")
+                return await self._make(phrase, cast)
         finally:
-            self._waiting -= 1
+            self.waiting -= 1
+
+    async def _make(self, phrase: Render, cast: Cast) -> bytes | Error:
+        sources = [self._pool.source_of(kind, name) for kind, name in vars(cast).items()]
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, f"phrase.{phrase.format}")
+            async with child(_render, phrase, sources, self._pool.stock, path) as exited:
+                ends = [exited, self._stopped]
+                await asyncio.wait(ends, timeout=PATIENCE_SECONDS, return_when="FIRST_COMPLETED")
+            if path.exists():
+                return path.read_bytes()
+            if (failure := path.with_suffix(".json")).exists():
+                return Error.model_validate_json(failure.read_bytes())
+        raise UnavailableError("the download could not be made in time")
 
 
 def _render(phrase: Render, sources: list[str], stock: Stock, path: Path) -> None:

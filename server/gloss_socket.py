@@ -16,6 +16,7 @@ from server.channels import STOPPING, Channels
 from server.replies import error_reply
 
 BURST_SECONDS = 3  # of the rate, which may be spent at once
+MOST_WATCHERS_BYTES = 1000
 MOST_UNSENT = 5000  # replies, after which a client that does not read is not listened to
 
 
@@ -29,12 +30,12 @@ class Allowance:
     def __init__(self, rate: float) -> None:
         self._rate, self._left, self._at = rate, BURST_SECONDS * rate, time.monotonic()
 
-    def spend(self) -> None:
+    def spend(self) -> bool:
         elapsed, self._at = time.monotonic() - self._at, time.monotonic()
         self._left = min(self._left + elapsed * self._rate, BURST_SECONDS * self._rate)
-        if self._left < 1:
-            raise LimitError(f"a connection can send {self._rate:g} requests a second")
-        self._left -= 1
+        allowed = self._left >= 1
+        self._left -= allowed
+        return allowed
 
 
 @dataclass
@@ -72,12 +73,17 @@ class GlossSocket:
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _handle(self, text: str | bytes) -> None:
+        allowed, rate = self._allowance.spend(), self._channels.limits.rate
+        if not self._may_sign and (len(text) > MOST_WATCHERS_BYTES or not allowed):
+            raise ForbiddenError("this token can only watch")
         try:
             command = COMMANDS.validate_json(text)
         except ValidationError as error:
             return self._refuse(GlosscastError(explain(error)), _id_in(text))
         if isinstance(command, Sign | Poses):
             try:
+                if not allowed:
+                    raise LimitError(f"a connection can send {rate:g} requests a second")
                 await self._submit(command)
             except GlosscastError as error:
                 self._refuse(error, command.id)
@@ -98,9 +104,8 @@ class GlossSocket:
             raise UnavailableError(STOPPING)
         if command.id in self._pending:
             raise GlosscastError(f"the id {command.id} is in use by a request that has not ended")
-        self._allowance.spend()
         pending = Pending()
-        pending.ticket = await self._channel.submit(command, partial(self._hear, command.id))
+        pending.ticket = self._channel.submit(command, partial(self._hear, command.id))
         self._pending[command.id] = pending
         await pending.answered.wait()
 

@@ -43,7 +43,11 @@ class Push:
         before, _, rest = text.partition("://")
         channel, _, scheme = before.rpartition("=")
         name, _, query = (channel or MAIN).partition("?")
-        if scheme not in FORMATS or not rest:
+        try:
+            host = urlsplit(f"//{rest}").hostname
+        except ValueError:
+            host = None
+        if scheme not in FORMATS or not host:
             raise GlosscastError(f"--push takes [CHANNEL=]URL, for {', '.join(FORMATS)}")
         if scheme == "srt" and not shutil.which(SRT_PROGRAM):
             raise GlosscastError(

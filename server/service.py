@@ -16,6 +16,7 @@ from engine.errors import GlosscastError
 from server.access import Access
 from server.app import create_app
 from server.channels import Channels, Limits
+from server.downloads import Downloads
 from server.push import Push, keep_pushing
 from server.webrtc.network import Network
 from server.webrtc.whep import Sessions
@@ -42,9 +43,9 @@ class Service(uvicorn.Server):
         self._pool, self._settings = pool, settings
         self._channels, self._sessions = Channels(pool, settings.limits), Sessions(settings.network)
         self._tasks: set[asyncio.Task[None]] = set()
-        tls = settings.tls
+        self._downloads, tls = Downloads(pool), settings.tls
         config = uvicorn.Config(
-            create_app(pool, self._channels, self._sessions, settings.access),
+            create_app(pool, self._channels, self._sessions, self._downloads, settings.access),
             ws="websockets-sansio",
             ws_max_size=MOST_BYTES,
             ws_per_message_deflate=False,
@@ -94,7 +95,8 @@ class Service(uvicorn.Server):
         self._start(self._drain(0 if self._channels.draining else self._settings.drain_seconds))
 
     async def _drain(self, seconds: float) -> None:
-        await self._channels.drain(seconds)
+        await self._channels.drain(seconds, lambda: self._downloads.waiting > 0)
+        self._downloads.stop()
         await asyncio.sleep(PARTING_SECONDS)
         await self._sessions.close_all()
         self.should_exit = True

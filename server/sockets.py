@@ -20,14 +20,14 @@ from server.tokens import UnauthorisedError
 POLICY_VIOLATION = 1008
 
 
-def asked_for(connection: HTTPConnection) -> tuple[str, Cast]:
-    """The channel's name and the cast that is wanted, if the connection may have them."""
+def asked_for(connection: HTTPConnection) -> tuple[str, Cast, bool]:
+    """The channel's name, the cast that is wanted, and whether the connection may sign."""
     name = connection.path_params["name"]
     wanted = Cast(*(connection.query_params.get(field.name, "") for field in fields(Cast)))
     connection.auth.require_channel(name)
     if wanted and not connection.auth.sign:
         raise ForbiddenError("this token can only watch, and not choose what a channel shows")
-    return name, wanted
+    return name, wanted, connection.auth.sign
 
 
 class Sockets:
@@ -46,7 +46,7 @@ class Sockets:
 
 async def _serve(
     socket: WebSocket,
-    borrow: Callable[[str, Cast], AbstractContextManager[Channel]],
+    borrow: Callable[[str, Cast, bool], AbstractContextManager[Channel]],
     serve: Callable[[Channel], Awaitable[None]],
 ) -> None:
     # Accepted first, because a browser cannot read why a handshake was refused.

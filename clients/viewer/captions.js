@@ -6,13 +6,16 @@ const STALLED_MS = 1500;
 
 export class Captions {
   #waiting = [];
+  #number = 0;
   #lastFrame = -Infinity;
 
   constructor(show) {
     this.show = show;
   }
 
-  add({ gloss, time }) {
+  add({ gloss, number, time }) {
+    if (number === this.#number) return;
+    this.#number = number;
     this.#waiting.push({ gloss, ticks: Math.round(time * TICKS_A_SECOND) });
     // A hidden tab shows no frames, and a screen reader should still hear the glosses.
     const flushIfStalled = () => performance.now() - this.#lastFrame >= STALLED_MS && this.#release(() => true);

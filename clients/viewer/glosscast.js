@@ -113,7 +113,7 @@ export class GlosscastSigner extends HTMLElement {
   }
 
   #show(gloss) {
-    if (gloss === this.#caption.textContent) return;
+    if (!gloss && !this.#caption.textContent) return;
     this.#caption.textContent = gloss;
     this.#tell("gloss", { gloss });
   }

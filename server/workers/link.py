@@ -41,6 +41,11 @@ class Invitation:
 # Orders. A channel goes by a number that is new each time that it is opened on a worker.
 
 
+class Load(BaseModel):
+    type: Literal["load"] = "load"
+    stock: Stock
+
+
 class Open(BaseModel):
     type: Literal["open"] = "open"
     channel: int
@@ -62,6 +67,7 @@ class Submit(BaseModel):
 class Reload(BaseModel):
     type: Literal["reload"] = "reload"
     lexicon: str
+    source: str
 
 
 # Reports.
@@ -72,13 +78,17 @@ class Catalogue(BaseModel):
     repertoire: Repertoire
     lexicons: dict[str, dict[str, Any]]
     signers: list[dict[str, Any]]
-    folders: dict[str, dict[str, str]]  # by kind and name, for the process that renders downloads
     frame_seconds: dict[str, float]
+
+
+class Hello(BaseModel):
+    type: Literal["hello"] = "hello"
 
 
 class Ready(BaseModel):
     type: Literal["ready"] = "ready"
     slot: int
+    stock: Stock
     catalogue: Catalogue
 
 
@@ -115,7 +125,9 @@ class Pulse(BaseModel):
 
 
 Order = Annotated[Open | Control | Submit | Reload, Field(discriminator="type")]
-Report = Annotated[Ready | Failed | Reloaded | Answer | Drawn | Pulse, Field(discriminator="type")]
+Report = Annotated[
+    Hello | Ready | Failed | Reloaded | Answer | Drawn | Pulse, Field(discriminator="type")
+]
 ORDERS: TypeAdapter[Order] = TypeAdapter(Order)
 REPORTS: TypeAdapter[Report] = TypeAdapter(Report)
 

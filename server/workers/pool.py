@@ -9,16 +9,18 @@ from functools import partial
 
 from clients.video import Picture
 from engine.casting import Cast
-from engine.errors import GlosscastError, LimitError
+from engine.errors import GlosscastError, LimitError, UnavailableError
 from engine.pose import FPS, SLOWEST_FPS
 from server.metrics import Metrics
 from server.workers import link
 from server.workers.link import Catalogue, Stock
 from server.workers.processes import Launcher
+from server.workers.shelf import Shelf
 from server.workers.slot import Slot, Tenant
 
 MOST_SILENCE = 8  # pulses
 LAST_WORDS_SECONDS = 0.5
+KEEP_OLD_SECONDS = 300
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +29,8 @@ class Pool:
     catalogue: Catalogue
 
     def __init__(self, stock: Stock, launcher: Launcher, most_workers: int) -> None:
-        self.stock, self._launcher, self._most_workers = stock, launcher, most_workers
+        self._shelf, self._launcher, self._most_workers = Shelf(), launcher, most_workers
+        self.stock = self._shelf.stock(stock)
         self.slots: list[Slot] = []
         self.metrics = Metrics()
         self._tasks: list[asyncio.Task[None]] = []
@@ -78,23 +81,41 @@ class Pool:
                 return self._add_slot()
         raise LimitError(f"another channel would take the others below {SLOWEST_FPS} fps")
 
-    async def reload(self, lexicon: str) -> None:
+    def source_of(self, kind: str, name: str) -> str:
+        """What a worker loaded that lexicon, signer or background from."""
+        names, sources = (
+            getattr(each, f"{kind}s") for each in (self.catalogue.repertoire, self.stock)
+        )
+        return dict(zip(names, sources, strict=False)).get(name, name)
+
+    async def reload(self, name: str) -> None:
         async with self._reloading:
+            old, ready = self.source_of("lexicon", name), [s for s in self.slots if s.identity]
+            if not ready:
+                raise UnavailableError("no worker is running; try again shortly")
+            new = await asyncio.to_thread(self._shelf.again, old)
+            # One worker tries it, before any other depends on it.
+            if isinstance(result := await ready[0].reload(name, new), str):
+                reason = self._shelf.explain(result)
+                self._shelf.discard(new)
+                raise GlosscastError(f"{name} was not reloaded: {reason}")
+            self.catalogue.lexicons = result.lexicons
+            lexicons = tuple(new if each == old else each for each in self.stock.lexicons)
+            self.stock = replace(self.stock, lexicons=lexicons)
             for slot in self.slots:
-                # One that is starting reads the folder anyway.
-                if slot.identity:
-                    slot.reloads.append(asyncio.get_running_loop().create_future())
-                    slot.order(link.Reload(lexicon=lexicon))
-                    if isinstance(result := await asyncio.shield(slot.reloads[-1]), str):
-                        raise GlosscastError(f"{lexicon} was not reloaded: {result}")
-                    self.catalogue.lexicons = result.lexicons
+                if (
+                    slot is not ready[0]
+                    and isinstance(await slot.reload(name, new), str)
+                    and slot.identity
+                ):
+                    slot.hung.set()
+            # A download may still be starting from it.
+            asyncio.get_running_loop().call_later(KEEP_OLD_SECONDS, self._shelf.discard, old)
 
     def _add_slot(self) -> Slot:
         slot, invitation = Slot(self._socket), replace(self._invitation, slot=len(self.slots))
         self.slots.append(slot)
-        keeping = self._launcher.keep_running(
-            self.stock, invitation, slot.hung, partial(self._lose, slot)
-        )
+        keeping = self._launcher.keep_running(invitation, slot.hung, partial(self._lose, slot))
         self._tasks.append(asyncio.create_task(keeping))
         return slot
 
@@ -115,12 +136,17 @@ class Pool:
         while True:
             identity, text, *parts = await self._socket.recv_multipart()
             report = link.REPORTS.validate_json(text)
-            if isinstance(report, link.Ready):
+            if isinstance(report, link.Hello):
+                await self._socket.send_multipart(
+                    [identity, link.Load(stock=self.stock).model_dump_json().encode()]
+                )
+            elif isinstance(report, link.Ready):
                 self._welcome(identity, report)
             elif isinstance(report, link.Failed):
+                reason = self._shelf.explain(report.message)
                 if self._first.done():
-                    logger.error("a worker cannot start: %s", report.message)
-                self._settle(report.message)
+                    logger.error("a worker cannot start: %s", reason)
+                self._settle(reason)
             elif slot := next((s for s in self.slots if s.identity == identity), None):
                 if isinstance(report, link.Pulse):
                     slot.note(report)
@@ -134,6 +160,9 @@ class Pool:
                         tenant.hear(report.reply)
 
     def _welcome(self, identity: bytes, report: link.Ready) -> None:
+        if report.stock != self.stock:
+            # A lexicon was reloaded while it was starting.
+            return self.slots[report.slot].hung.set()
         if self._first.done():
             # A later worker rehearses on a busier machine, so the best time is the true one.
             best = self.catalogue.frame_seconds

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import Any, Protocol
 
-from server.workers.link import Invitation, Stock
+from server.workers.link import Invitation
 
 RESTART_SECONDS = 2
 
@@ -18,7 +18,7 @@ class Launcher(Protocol):
     host: str  # where the workers can reach the web process
 
     async def keep_running(
-        self, stock: Stock, invitation: Invitation, hung: asyncio.Event, ended: Callable[[], None]
+        self, invitation: Invitation, hung: asyncio.Event, ended: Callable[[], None]
     ) -> None:
         """Runs one worker after another until cancelled, killing each when `hung` is set."""
 
@@ -27,11 +27,11 @@ class LocalLauncher:
     host = "127.0.0.1"
 
     async def keep_running(
-        self, stock: Stock, invitation: Invitation, hung: asyncio.Event, ended: Callable[[], None]
+        self, invitation: Invitation, hung: asyncio.Event, ended: Callable[[], None]
     ) -> None:
         while True:
             hung.clear()
-            async with child(_work, stock, invitation) as exited:
+            async with child(_work, invitation) as exited:
                 killing: asyncio.Future[Any] = asyncio.create_task(hung.wait())
                 try:
                     await asyncio.wait([exited, killing], return_when=asyncio.FIRST_COMPLETED)
@@ -82,8 +82,8 @@ def _attached(function: Callable[..., None], *arguments: Any) -> None:
     function(*arguments)
 
 
-def _work(stock: Stock, invitation: Invitation) -> None:
+def _work(invitation: Invitation) -> None:
     # Here, so that the web process loads no kernels or networks.
     from server.workers.worker import work
 
-    work(stock, invitation)
+    work(invitation)

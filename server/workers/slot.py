@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from clients.messages import Reply
 from clients.video import Picture
 from engine.pose import FPS
-from server.workers.link import Catalogue, Pulse
+from server.workers.link import Catalogue, Pulse, Reload
 
 # Of a core. The rest is for the web process, and for frames that take longer than most.
 USABLE_SHARE = 0.85
@@ -47,6 +47,14 @@ class Slot:
     def order(self, order: BaseModel) -> None:
         if self.identity:
             self._socket.send_multipart([self.identity, order.model_dump_json().encode()])
+
+    async def reload(self, lexicon: str, source: str) -> Catalogue | str:
+        """Or why not."""
+        if not self.identity:
+            return "the worker has stopped"
+        self.reloads.append(asyncio.get_running_loop().create_future())
+        self.order(Reload(lexicon=lexicon, source=source))
+        return await asyncio.shield(self.reloads[-1])
 
     def load(self, without: Tenant | None = None) -> float:
         """The seconds of a tick if every watched channel signs."""

@@ -33,11 +33,13 @@ from server.workers.link import Answer, Catalogue, Invitation, Pulse, Stock
 logger = logging.getLogger(__name__)
 
 
-def work(stock: Stock, invitation: Invitation) -> None:
+def work(invitation: Invitation) -> None:
     """Returns only if the worker cannot start, or its engine fails."""
 
     async def connected() -> None:
         with link.calling(invitation) as socket:
+            await socket.send_string(link.Hello().model_dump_json())
+            stock = link.Load.model_validate_json(await socket.recv()).stock
             try:
                 await Worker(stock, socket).serve(invitation.slot)
             except (GlosscastError, OSError) as error:
@@ -48,7 +50,7 @@ def work(stock: Stock, invitation: Invitation) -> None:
 
 class Worker:
     def __init__(self, stock: Stock, socket: zmq.asyncio.Socket) -> None:
-        self._socket = socket
+        self._socket, self._stock = socket, stock
         self._engine = Engine(
             stock.lexicons,
             stock.signers,
@@ -64,14 +66,14 @@ class Worker:
 
     async def serve(self, slot: int) -> None:
         async with self._engine, self._tasks:
-            self._report(link.Ready(slot=slot, catalogue=self._catalogue()))
+            self._report(link.Ready(slot=slot, stock=self._stock, catalogue=self._catalogue()))
             self._start(self._engine.wait())
             while True:
                 self._obey(link.ORDERS.validate_json(await self._socket.recv()))
 
     def _obey(self, order: link.Order) -> None:
         if isinstance(order, link.Reload):
-            self._start(self._reload(order.lexicon))
+            self._start(self._reload(order))
             return
         number, name = order.channel, str(order.channel)
         if isinstance(order, link.Open):
@@ -133,9 +135,9 @@ class Worker:
                 picture = Picture(packet.pts or 0, packet.is_keyframe, bytes(packet))
                 self._report(link.Drawn(channel=number), bytes(picture))
 
-    async def _reload(self, lexicon: str) -> None:
+    async def _reload(self, order: link.Reload) -> None:
         try:
-            await self._engine.reload(lexicon)
+            await self._engine.reload(order.lexicon, order.source)
             self._report(link.Reloaded(result=self._catalogue()))
         except Exception as error:  # whatever is in the folder, the old lexicon goes on
             self._report(link.Reloaded(result=str(error)))
@@ -151,13 +153,6 @@ class Worker:
                 for name, lexicon in engine.lexicons.items()
             },
             signers=engine.describe_signers(),
-            folders={
-                "lexicon": {
-                    name: str(each.bundle.folder) for name, each in engine.lexicons.items()
-                },
-                "signer": {name: str(each.folder) for name, each in engine.signers.items()},
-                "background": {name: str(each) for name, each in engine.backgrounds.items()},
-            },
             frame_seconds=engine.frame_seconds,
         )
 

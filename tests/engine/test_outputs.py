@@ -56,6 +56,27 @@ def test_a_bad_cue_is_named_and_the_cues_are_never_written_over(command, studio,
     assert "write over" in command("engine", "render", *words, succeeds=False).stderr
 
 
+@pytest.mark.parametrize(
+    ("suffix", "rest"),
+    [
+        ("vtt", "0:03.000 --> 0:04.000\nDOG"),
+        ("srt", "00:03,000 --> 00:04,000\nDOG"),
+        ("srt", "DOG"),
+        ("srt", "2\n00:00:03,000 --> 00:00:04,000\n{neg: DOG} CAT"),
+    ],
+)
+def test_no_gloss_of_a_subtitle_file_is_passed_over(tmp_path, suffix, rest):
+    (path := tmp_path / f"a.{suffix}").write_text(f"00:00:01.000 --> 00:00:02.000\nCAT\n\n{rest}")
+    with pytest.raises(GlosscastError, match="DOG"):
+        read_subtitles(path)
+
+
+def test_a_repeated_gloss_has_a_caption_each_time(studio, tmp_path):
+    (tmp_path / "a.csv").write_text("glosses\nCAT CAT #HI\n")
+    studio.render(read_phrases(tmp_path / "a.csv")[0].glosses, tmp_path / "a.vtt")
+    assert [text for *_, text in read_subtitles(tmp_path / "a.vtt")] == ["CAT", "CAT", "HI"]
+
+
 def test_a_gloss_stays_text_in_captions():
     assert as_webvtt([(0, 1, "<b>{A}\n\n--> &")]).endswith("\n&lt;b&gt;{A} --&gt; &amp;\n")
 

@@ -37,6 +37,7 @@ def test_a_server_is_reloaded_loses_workers_and_drains(tmp_path):
         server.process.send_signal(signal.SIGHUP)
         eventually(lambda: "HELLO" in httpx.get(reload[:-7], trust_env=False).text[2000:])
 
+        (words / "manifest.json").write_text("being edited, while workers start")
         tally = asyncio.run(kill_workers(server, 1, 1))
         assert {len(endings) for endings in tally.endings.values()} == {1}
 
