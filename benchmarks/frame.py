@@ -52,7 +52,7 @@ def benchmark(
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     picture = {"picture": np.random.default_rng(0).random((2, 3, 256, 256), np.float32)}
-    yardstick = OnnxGraph(export(Pix2Pix().eval(), picture, "output"))
+    yardstick = OnnxGraph(export(Pix2Pix().eval(), picture, ["output"]))
     words = Lexicon(open_bundle("lexicon", lexicon))
     glosses = random.Random(seed).choices([entry.gloss for entry in words.entries], k=120)
 

@@ -4,8 +4,6 @@ It needs neither PyAV nor MediaPipe. Without a GPU it rehearses, and says what i
 """
 
 import json
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +12,7 @@ import numpy as np
 import torch
 import typer
 
+from benchmarks.timing import milliseconds
 from engine.bundle import Bundle, open_bundle
 from engine.command_line import LexiconOption, SignerOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
@@ -39,14 +38,6 @@ from training.synthetic.synthesis import Order, synthesise
 BATCHES = (1, 16)
 POSE_TOLERANCE, PIXEL_TOLERANCE = 0.02, 4
 app = new_app()
-
-
-def milliseconds(work: Callable[[], object], repeats: int) -> float:
-    work()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        work()
-    return round(1000 * (time.perf_counter() - start) / repeats, 3)
 
 
 def outputs(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> tuple[np.ndarray, np.ndarray]:

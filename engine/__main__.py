@@ -36,6 +36,7 @@ def render(
     lexicon: LexiconOption = None,
     signer: SignerOption = None,
     speed: float = 1.0,
+    progress: Annotated[str | None, Option(help="Each stroke's curve, such as 0,0.8,1.")] = None,
     on_unknown: Literal["error", "spell", "skip"] = "error",
     left_handed: Annotated[bool, Option("--left-handed")] = False,
     size: SizeOption = "640x480",
@@ -62,6 +63,7 @@ def render(
         on_unknown,
         left_handed,
         captions,
+        _read_curve(progress) if progress else None,
     )
     if batch:
         for path, planned in render_batch(batch, output, f".{format}", setup, workers).items():
@@ -84,6 +86,13 @@ def render(
         print(plan := studio.plan(glosses or ""), file=sys.stderr)
         moments = perform(plan, studio.forecaster)
     studio.write(moments, output)
+
+
+def _read_curve(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise GlosscastError(f"a progress curve is written like 0,0.8,1, unlike {text}") from None
 
 
 @app.command("list")

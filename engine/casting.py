@@ -38,11 +38,14 @@ class Repertoire:
     lexicons: list[str]
     signers: list[str]
     backgrounds: list[str]
+    suited: dict[str, list[str]]  # for each signer, the lexicons that it can perform
 
     def cast(self, wanted: Cast) -> Cast:
+        signer = wanted.signer or self.signers[0]
+        suited = self.suited.get(signer, self.lexicons)
         cast = Cast(
-            wanted.lexicon or self.lexicons[0],
-            wanted.signer or self.signers[0],
+            wanted.lexicon or suited[0],
+            signer,
             wanted.background or self.backgrounds[0],
         )
         for kind, name, loaded in (
@@ -53,6 +56,10 @@ class Repertoire:
                 raise GlosscastError(
                     f"the {kind} {name} is not loaded; there are {', '.join(loaded)}"
                 )
+        if cast.lexicon not in suited:
+            raise GlosscastError(
+                f"{signer} was trained with {suited[0]}, and performs no other lexicon"
+            )
         if cast.background not in self.backgrounds:
             try:
                 read_colour(cast.background)

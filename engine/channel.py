@@ -45,6 +45,7 @@ class Status:
     degraded: bool = False
     queue: int = 0  # requests that have not ended
     delay: int = 0  # about how many seconds they will take
+    number: int = 0  # of the gloss, among all that the channel has begun
     time: float = field(default=0, compare=False)  # of the first frame that it holds for
 
 
@@ -207,7 +208,8 @@ class Channel:
         # Before the picture, so that a caption is never later than its frame.
         delay = round(self.performer.scheduler.frames_queued / FPS)
         degraded = self.fps < SLOWEST_FPS
-        status = Status(moment.cue.gloss, degraded, len(self._requests), delay, moment.time)
+        gloss, number = moment.cue.gloss, moment.glosses_begun if moment.cue.gloss else 0
+        status = Status(gloss, degraded, len(self._requests), delay, number, moment.time)
         if status != self.status:
             self.status = status
             self._statuses.publish(status)

@@ -48,7 +48,7 @@ def write_video(
         if suffix in WITH_ALPHA:
             _write_with_alpha(file, frames, generator, suffix, behind)
         elif behind is not None:
-            (_write_gif if suffix == ".gif" else _write_h264)(file, frames, behind)
+            (_write_gif if suffix == ".gif" else write_h264)(file, frames, behind)
 
 
 def _frames(moments: Iterable[Moment], generator: Generator) -> Iterator[np.ndarray]:
@@ -82,7 +82,7 @@ def _write_gif(file: Any, frames: Iterable[np.ndarray], background: np.ndarray) 
     file.mux(stream.encode())
 
 
-def _write_h264(file: Any, frames: Iterable[np.ndarray], background: np.ndarray) -> None:
+def write_h264(file: Any, frames: Iterable[np.ndarray], background: np.ndarray) -> None:
     encoder, (height, width) = Encoder(background), background.shape[:2]
     stream = file.add_mux_stream("h264", rate=FPS, width=width, height=height)
     stream.time_base = TIME_BASE

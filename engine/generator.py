@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from engine.bundle import Bundle
+from engine.paper_generators import CuiGenerator, KeypointGenerator
 from engine.picture import compose
 from engine.picture.guide import CHANNELS, Canvas, Guide
 from engine.picture.proxy import Proxy
@@ -46,8 +47,11 @@ def load_graphs(bundle: Bundle, runtime: Runtime, size: Size) -> list[Graph]:
     return [runtime.load(bundle, f"{name}{scale}") for name in ("coarse", "fine")]
 
 
-def load_generator(bundle: Bundle, runtime: Runtime, size: Size = USUAL_SIZE) -> "GuidedGenerator":
-    return GuidedGenerator(load_guide(bundle, size), *load_graphs(bundle, runtime, size))
+def load_generator(bundle: Bundle, runtime: Runtime, size: Size = USUAL_SIZE) -> Generator:
+    if bundle.manifest["model"] == "guided":
+        return GuidedGenerator(load_guide(bundle, size), *load_graphs(bundle, runtime, size))
+    kind = CuiGenerator if bundle.manifest["model"] == "cui" else KeypointGenerator
+    return kind(bundle, runtime, load_proxy(bundle, size))
 
 
 class GuidedGenerator:
@@ -83,6 +87,13 @@ class GuidedGenerator:
         for canvas, frame in zip(canvases, frames, strict=True):
             compose.to_rgba(canvas.pixels, canvas.figure, frame)
         return frames, states
+
+    def guide_alone(self, pose: np.ndarray) -> np.ndarray:
+        """The picture with the networks switched off."""
+        canvas, frame = self._canvases[0], np.zeros((self.size[1], self.size[0], 4), np.uint8)
+        self.guide.draw(pose, canvas)
+        compose.to_rgba(canvas.pixels, canvas.figure, frame)
+        return frame
 
     def _shade(self, canvases: list[Canvas]) -> None:
         shrunk = self._shrunk[: len(canvases)]

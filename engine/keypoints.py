@@ -46,6 +46,15 @@ _FACE_PLACES = {
     for number, sign in zip(pair, (-1, 1), strict=True)
 }
 FACE_POINTS = sorted(_FACE_PLACES)
+COUNT = 96
+LEFT_HAND, RIGHT_HAND = slice(54, 75), slice(75, 96)
+
+
+def ten_joints() -> np.ndarray:
+    """Cui et al.'s, as means of the 96: nose, hands, neck, shoulders, elbows and wrists."""
+    nose = len(BODY_POINTS) + FACE_POINTS.index(4)
+    parts = [[nose], LEFT_HAND, RIGHT_HAND, [0, 1], *([joint] for joint in range(6))]
+    return np.array([np.eye(COUNT, dtype=np.float32)[part].mean(axis=0) for part in parts])  # type: ignore[call-overload]
 
 
 class Keypoints:

@@ -1,8 +1,11 @@
 """A lexicon: signs by name, with their fitted motion."""
 
 import difflib
+import hashlib
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -40,6 +43,11 @@ class Entry:
 
 class AmbiguousGlossError(UnknownGlossError):
     code = "ambiguous_gloss"
+
+
+def signs_of(entries: Iterable[Entry], letters: Iterable[Entry]) -> dict[str, np.ndarray]:
+    """Every stored motion. A letter is named like #A."""
+    return {e.gloss: e.motion for e in entries} | {f"#{e.gloss}": e.motion for e in letters}
 
 
 def store_entries(bundle: Bundle, group: str, entries: list[Entry]) -> None:
@@ -100,6 +108,35 @@ class Lexicon:
         for word in self.pointing:
             self._searchable[unaccented(word)].append(gloss_of(word))
         self.longest_name = max(key.count(" ") + 1 for names in self._names for key in names)
+
+    @cached_property
+    def signs(self) -> dict[str, np.ndarray]:
+        return signs_of(self.entries, self.alphabet.values())
+
+    @cached_property
+    def _sign_by_motion(self) -> dict[int, str]:
+        return {id(motion): sign for sign, motion in self.signs.items()}
+
+    def sign_of(self, motion: np.ndarray) -> str | None:
+        return self._sign_by_motion.get(id(motion))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for any copy, under any name and with any forecaster."""
+        parts = (sign.encode() + motion.tobytes() for sign, motion in sorted(self.signs.items()))
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:24]
+
+    def suits(self, signer: Bundle) -> bool:
+        """A signer that is conditioned on glosses performs only the lexicon that it learned."""
+        learned = signer.manifest.get("lexicon")
+        return not learned or learned["fingerprint"] == self.fingerprint
+
+    def require_suits(self, signer: Bundle) -> None:
+        if not self.suits(signer):
+            raise GlosscastError(
+                f"{signer.name} was trained with the lexicon {signer.manifest['lexicon']['name']} "
+                f"as that was then, and cannot perform {self.name} as it is now"
+            )
 
     def describe(self) -> dict[str, Any]:
         counts = {"signs": len(self.entries), "alphabet": "".join(self.alphabet)}

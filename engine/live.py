@@ -16,7 +16,7 @@ from engine.errors import GlosscastError, UnavailableError
 from engine.forecaster import Forecaster
 from engine.generator import Generator, load_generator
 from engine.lexicon import Lexicon
-from engine.picture.background import USUAL_BACKGROUND, is_picture, load_background
+from engine.picture.background import USUAL_BACKGROUND, background_name, load_background
 from engine.picture.size import USUAL_SIZE, Size
 from engine.pose import FPS
 from engine.rehearsal import rehearse
@@ -68,7 +68,10 @@ class Engine:
             for name, source in self.backgrounds.items()
             for each in {generator.size for generator in self._generators.values()}
         }
-        self.repertoire = Repertoire([*self.lexicons], [*self._generators], [*self.backgrounds])
+        suited = {name: self._lexicons_for(bundle) for name, bundle in self.signers.items()}
+        self.repertoire = Repertoire(
+            [*self.lexicons], [*self._generators], [*self.backgrounds], suited
+        )
         self.frame_seconds: dict[str, float] = {}  # by signer, once started
         self.channels: dict[str, Channel] = {}
         self._on_tick = on_tick
@@ -117,13 +120,18 @@ class Engine:
         self.channels[name].cast.require(wanted, name)
         return self.channels[name]
 
-    async def reload(self, name: str) -> None:
-        """Reads a lexicon's folder again. If that fails, the old one stays."""
-        self.repertoire.cast(Cast(lexicon=name))
+    async def reload(self, name: str, source: str | Path | None = None) -> None:
+        """Reads a lexicon again, from its folder or another. If that fails, the old one stays."""
+        if name not in self.lexicons:
+            raise GlosscastError(f"the lexicon {name} is not loaded")
 
         def load() -> tuple[Lexicon, Forecaster]:
-            bundle = open_bundle("lexicon", self.lexicons[name].bundle.folder)
-            return Lexicon(bundle), Forecaster(bundle, self.runtime)
+            bundle = open_bundle("lexicon", source or self.lexicons[name].bundle.folder)
+            lexicon = Lexicon(bundle)
+            for signer, suited in self.repertoire.suited.items():
+                if name in suited:
+                    lexicon.require_suits(self.signers[signer])
+            return lexicon, Forecaster(bundle, self.runtime)
 
         self.lexicons[name], self._forecasters[name] = await asyncio.to_thread(load)
         for channel in self.channels.values():
@@ -141,10 +149,15 @@ class Engine:
         """Stops a channel, and cancels what it has queued."""
         self.channels.pop(name).close("cancelled")
 
+    def _lexicons_for(self, signer: Bundle) -> list[str]:
+        if not (names := [name for name, each in self.lexicons.items() if each.suits(signer)]):
+            next(iter(self.lexicons.values())).require_suits(signer)
+        return names
+
     def _warm_up(self) -> None:
         """The first frame compiles the kernels, which no viewer should wait for."""
-        lexicon = self.repertoire.lexicons[0]
         for name, generator in self._generators.items():
+            lexicon = self.repertoire.cast(Cast(signer=name)).lexicon
             self.frame_seconds[name] = rehearse(
                 self.lexicons[lexicon], self._forecasters[lexicon], generator
             )
@@ -186,10 +199,9 @@ class Engine:
 
 
 def _name_all(backgrounds: Sequence[str | Path]) -> dict[str, str | Path]:
-    """A picture goes by its file's stem, so that clients learn no paths."""
     named: dict[str, str | Path] = {}
     for source in backgrounds:
-        name = Path(source).stem if is_picture(source) else str(source)
+        name = background_name(source)
         if named.setdefault(name, source) != source:
             raise GlosscastError(f"two backgrounds are named {name}; rename one file")
     return named

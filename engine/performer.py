@@ -19,6 +19,7 @@ class Moment:
     number: int
     pose: np.ndarray
     cue: Cue
+    glosses_begun: int = 0  # which tells a gloss from its repetition
 
     @property
     def time(self) -> float:
@@ -26,10 +27,11 @@ class Moment:
 
 
 class Performer:
-    def __init__(self, frame: int = 0) -> None:
+    def __init__(self) -> None:
         self.scheduler = Scheduler()
         self.history = np.tile(REST, (HISTORY, 1))
-        self.frame = frame
+        self.frame = 0
+        self.memory: dict[str, np.ndarray] = {}  # the forecaster's
         self._expression = Expression()
 
     def wait(self) -> None:
@@ -43,11 +45,11 @@ class Performer:
         self.history = np.vstack([self.history[1:], forecast])
         self.frame += 1
         pose = self._expression.apply(forecast, cue.markers, self.frame - 1)
-        return Moment(self.frame - 1, pose, cue)
+        return Moment(self.frame - 1, pose, cue, self.scheduler.glosses_begun)
 
     def step(self, forecaster: Forecaster) -> Moment:
         cue, _ = self.cue()
-        return self.move(forecaster.step(self.history[None], [cue])[0], cue)
+        return self.move(forecaster.step(self.history[None], [cue], [self.memory])[0], cue)
 
     def finish(self, forecaster: Forecaster) -> Iterator[Moment]:
         """What is queued, and the way back to rest."""

@@ -1,6 +1,6 @@
 """What will be done for a request, gloss by gloss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal
@@ -21,6 +21,7 @@ class Stroke:
     motion: np.ndarray  # (frames, POSE_SIZE)
     progress: np.ndarray  # for each frame to be shown, rising from 0 to 1
     speed: float  # of the transition into it
+    sign: str | None = None  # if the motion is one of the lexicon's own, unchanged
 
     def hurried(self, haste: float) -> "Stroke":
         steps = len(self.progress) - 1
@@ -29,7 +30,7 @@ class Stroke:
             return self
         frames = np.linspace(0, steps, max(round(steps / haste), 1) + 1)
         progress = np.interp(frames, np.arange(steps + 1), self.progress)
-        return Stroke(self.motion, progress, self.speed * haste)
+        return replace(self, progress=progress, speed=self.speed * haste)
 
 
 @dataclass(frozen=True)

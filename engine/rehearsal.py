@@ -9,7 +9,7 @@ from engine.forecaster import Forecaster
 from engine.generator import Generator
 from engine.lexicon import Lexicon
 from engine.picture.background import load_background
-from engine.pose import LEFT, RIGHT, arms, sample
+from engine.pose import LEFT, RIGHT, SLOWEST_FPS, arms, sample
 from engine.scheduler import Cue, Phase
 
 FRAMES = 5
@@ -23,8 +23,11 @@ def rehearse(lexicon: Lexicon, forecaster: Forecaster, generator: Generator) -> 
     times = []
     for number in range(FRAMES):
         started, recent = time.thread_time(), poses[number : number + 3]
-        cue = Cue(Phase.STROKE, recent, gloss=entry.gloss)
-        frames, _ = generator.step(forecaster.step(recent[None], [cue]), [cue], [None])
+        cue = Cue(Phase.STROKE, recent, gloss=entry.gloss, sign=entry.gloss)
+        frames, _ = generator.step(forecaster.step(recent[None], [cue], [{}]), [cue], [None])
         encoder.encode(frames[0], number)
         times.append(time.thread_time() - started)
+        # More of a model that is far too slow would only hold up the start.
+        if number and min(times) > 4 / SLOWEST_FPS:
+            break
     return min(times)

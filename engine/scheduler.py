@@ -17,6 +17,7 @@ from engine.pose import FPS, REST, arms, sample
 HOLD_FRAMES = round(0.6 * FPS)
 SETTLE_FRAMES = 5
 RETRACT_SPEED = 0.6
+LEAD_IN = 0.25  # the share of a sign's action that its transition counts for
 # Catching up: each second behind adds this much speed, up to where signs stay readable.
 HASTE_A_SECOND, MOST_HASTE = 0.125, 1.5
 # A streamed pose further than this from the last gets a transition. In shoulder widths.
@@ -44,6 +45,13 @@ class Cue:
     next_progress: float = 1
     markers: frozenset[str] = frozenset()
     pace: float = 1  # frames of the stored stroke that this frame covers
+    sign: str | None = None  # as in `Stroke`
+
+    @property
+    def action(self) -> tuple[float, float]:
+        """Cui et al.'s progress, now and next: through the transition and then the stroke."""
+        start, share = (0, LEAD_IN) if self.phase is Phase.TRANSITION else (LEAD_IN, 1 - LEAD_IN)
+        return start + share * self.progress, start + share * self.next_progress
 
 
 AT_REST = Cue(Phase.REST, np.tile(REST, (3, 1)))
@@ -93,6 +101,7 @@ class Scheduler:
         self._pose, self._steps = REST, 0
         self._open: Event | None = None  # the gloss that has started and not ended
         self._cues: Iterator[Cue] = iter(())
+        self.glosses_begun = 0
         self._streaming = False  # whether the hands are where streamed poses left them
 
     @property
@@ -104,8 +113,8 @@ class Scheduler:
         before = list(takewhile(lambda other: other is not plan, self.queue))
         frames = sum(map(self._frames_left, before))
         if (current := self._performing) and current is not plan and current not in before:
-            turn = self._turns[current]
-            frames += max(current.items[turn.index].frames - turn.spent, 0)
+            item = current.items[(turn := self._turns[current]).index]
+            frames += max(item.frames - item.pause - turn.spent, 0)
         return len(before), frames
 
     def submit(self, plan: Plan) -> None:
@@ -162,6 +171,7 @@ class Scheduler:
             if item.strokes and item.how != "poses":
                 self._open = Event("gloss_start", plan, turn.index)
                 self._events.append(self._open)
+                self.glosses_begun += 1
             for stroke in item.strokes:
                 for cue in self._stroke(stroke.hurried(haste), item):
                     turn.spent += haste
@@ -170,6 +180,8 @@ class Scheduler:
             if item.strokes:
                 idle = self._idle(item.strokes[-1].motion[-1], item.pause)
             for _ in range(round(item.pause / haste)):
+                if self.queue[0] is not plan:
+                    break
                 turn.spent += haste
                 yield next(idle, AT_REST)
             turn.index, turn.spent = turn.index + 1, 0
@@ -193,12 +205,14 @@ class Scheduler:
         self._streaming = False
         if not follows:
             frames = transition_frames(self._pose, poses[0], stroke.speed)
-            yield from _approach(Phase.TRANSITION, poses[:3], frames, gloss, markers)
+            yield from _approach(Phase.TRANSITION, poses[:3], frames, gloss, markers, stroke.sign)
         self._streaming = streamed
         for i in range(0 if follows else 1, len(progress)):
             before, after = progress[max(i - 1, 0)], progress[i]
             pace = EXACT_PACE if streamed else (after - before) * (len(stroke.motion) - 1)
-            yield Cue(Phase.STROKE, poses[i : i + 3], 1, gloss, before, after, markers, pace)
+            yield Cue(
+                Phase.STROKE, poses[i : i + 3], 1, gloss, before, after, markers, pace, stroke.sign
+            )
 
     def _idle(self, last: np.ndarray, pause: int) -> Iterator[Cue]:
         goals, frames = np.tile(last, (3, 1)), pause + HOLD_FRAMES
@@ -211,11 +225,16 @@ class Scheduler:
     def _retract(self) -> Iterator[Cue]:
         self._streaming = False
         frames = transition_frames(self._pose, REST, RETRACT_SPEED)
-        yield from _approach(Phase.RETRACT, AT_REST.goals, frames, None, frozenset())
+        yield from _approach(Phase.RETRACT, AT_REST.goals, frames)
 
 
 def _approach(
-    phase: Phase, goals: np.ndarray, frames: int, gloss: str | None, markers: frozenset[str]
+    phase: Phase,
+    goals: np.ndarray,
+    frames: int,
+    gloss: str | None = None,
+    markers: frozenset[str] = frozenset(),
+    sign: str | None = None,
 ) -> Iterator[Cue]:
     for i in range(frames):
-        yield Cue(phase, goals, frames - i, gloss, i / frames, (i + 1) / frames, markers)
+        yield Cue(phase, goals, frames - i, gloss, i / frames, (i + 1) / frames, markers, sign=sign)

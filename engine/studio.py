@@ -37,6 +37,7 @@ class Setup:
     on_unknown: str = "error"
     left_handed: bool = False
     captions: bool = False  # a .vtt beside each file
+    progress: tuple[float, ...] | None = None
 
 
 class Studio:
@@ -46,6 +47,7 @@ class Studio:
         self._looks = open_bundle("signer", setup.signer)
         self._runtime = open_runtime(setup.runtime, [self._words, self._looks])
         self.lexicon = Lexicon(self._words)
+        self.lexicon.require_suits(self._looks)
         self.forecaster = Forecaster(self._words, self._runtime)
 
     @cached_property
@@ -55,7 +57,9 @@ class Studio:
     def plan(self, glosses: Glosses, planner: Planner | None = None) -> Plan:
         """Plans that share a planner point to the same places."""
         setup, planner = self.setup, planner or Planner(self.lexicon)
-        return planner.plan(glosses, setup.speed, setup.on_unknown, setup.left_handed)
+        return planner.plan(
+            glosses, setup.speed, setup.on_unknown, setup.left_handed, setup.progress
+        )
 
     def render(self, glosses: Glosses, path: Path) -> None:
         self.write(perform(self.plan(glosses), self.forecaster), path)
@@ -65,7 +69,7 @@ class Studio:
 
         def noted() -> Iterator[Moment]:
             for moment in moments:
-                glosses.append(moment.cue.gloss)
+                glosses.append((moment.cue.gloss, moment.glosses_begun))
                 yield moment
 
         if suffix in VIDEO_SUFFIXES:
@@ -78,7 +82,7 @@ class Studio:
             with replacing(path) as partial, partial.open("wb") as file:
                 np.save(file, [moment.pose for moment in noted()])
         else:
-            glosses = [moment.cue.gloss for moment in moments]
+            glosses = [(moment.cue.gloss, moment.glosses_begun) for moment in moments]
         if self.setup.captions or suffix == ".vtt":
             with replacing(path.with_suffix(".vtt")) as partial:
                 partial.write_text(as_webvtt(_captions(glosses)), encoding="utf-8")
@@ -90,9 +94,9 @@ def check_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _captions(glosses: list[str | None]) -> Iterator[Subtitle]:
-    """`glosses` has one for each frame."""
-    for gloss, run in groupby(enumerate(glosses), lambda frame: frame[1]):
+def _captions(glosses: list[tuple[str | None, int]]) -> Iterator[Subtitle]:
+    """`glosses` has one for each frame, with its number."""
+    for (gloss, _), run in groupby(enumerate(glosses), lambda frame: frame[1]):
         if gloss:
             numbers = [number for number, _ in run]
             yield 1000 * numbers[0] / FPS, 1000 * (numbers[-1] + 1) / FPS, gloss

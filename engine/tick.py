@@ -44,7 +44,8 @@ def work(jobs: list[Job]) -> dict[str, float]:
 def _forecast(jobs: list[Job]) -> None:
     for forecaster, batch in _grouped(jobs, lambda channel: channel.forecaster).items():
         histories = np.array([job.channel.performer.history for job in batch])
-        poses = forecaster.step(histories, [job.cue for job in batch])
+        memories = [job.channel.performer.memory for job in batch]
+        poses = forecaster.step(histories, [job.cue for job in batch], memories)
         for job, pose in zip(batch, poses, strict=True):
             job.moment = job.channel.performer.move(pose, job.cue)
 

@@ -1,6 +1,6 @@
 """Stores a network in a bundle, as weights and as an ONNX graph with a dynamic batch."""
 
-import logging
+import io
 import warnings
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from engine.bundle import Bundle
+from engine.networks.catalogue import outputs_of
 from engine.runtimes.base import Tensors
 from engine.runtimes.onnx import OnnxGraph
 from engine.runtimes.torch import TorchGraph
@@ -31,8 +32,8 @@ def store_network(
     stored = np.float16 if description.get("half") else np.float32
     weights = network.state_dict()
     bundle.save_arrays(name, {key: value.numpy().astype(stored) for key, value in weights.items()})
-    model = export(network, examples, description["output"], description.get("sides"))
-    graph, reference = OnnxGraph(model), TorchGraph(network, description["output"], "cpu")
+    model = export(network, examples, outputs_of(description), "sides" in description)
+    graph, reference = OnnxGraph(model), TorchGraph(network, outputs_of(description), "cpu")
     for batch in (1, 3):
         inputs = {key: value[:batch] for key, value in examples.items()}
         for output, expected in reference.run(inputs).items():
@@ -43,28 +44,24 @@ def store_network(
 
 
 def export(
-    network: torch.nn.Module, examples: Tensors, output: str, sides: list[int] | None = None
+    network: torch.nn.Module, examples: Tensors, outputs: list[str], any_size: bool = False
 ) -> bytes:
-    """With `sides`, height and width can be any multiple of its first number, up to its second."""
-    axes: dict[int, Any] = {0: torch.export.Dim("batch")}
-    if sides:
-        axes |= {
-            axis: sides[0] * torch.export.Dim(name) for axis, name in ((2, "rows"), (3, "columns"))
-        }
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    axes = {0: "batch"} | ({2: "rows", 3: "columns"} if any_size else {})
+    named = dict.fromkeys(examples, axes) | {
+        name: {axis: f"{name}_{label}" if axis else label for axis, label in axes.items()}
+        for name in outputs
+    }
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
+        # Tracing is ten times faster than dynamo on a Swin, and writes no source paths.
+        torch.onnx.export(
             network,
             tuple(torch.from_numpy(value[:2]) for value in examples.values()),
+            file,  # type: ignore[arg-type]
             input_names=list(examples),
-            output_names=[output],
-            dynamic_shapes=[axes for _ in examples],
+            output_names=outputs,
+            dynamic_axes=named,
             opset_version=18,
-            verbose=False,
+            dynamo=False,
         )
-    assert program is not None
-    model = program.model_proto
-    # The exporter notes each node's Python source, with this machine's paths.
-    for part in (model.graph, *model.graph.node, *model.graph.value_info):
-        part.ClearField("metadata_props")
-    return model.SerializeToString()
+    return file.getvalue()

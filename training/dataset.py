@@ -97,13 +97,27 @@ class Dataset:
     def size(self) -> Size:
         return self.record["size"][0], self.record["size"][1]
 
+    def summary(self) -> dict[str, Any]:
+        """Enough to tell it from another."""
+        keys = ("inputs", "size", "seed", "characters", "look", "takes")
+        kept = {key: self.record[key] for key in keys if self.record.get(key) is not None}
+        return kept | {"frames": sum(sequence.record["frames"] for sequence in self.split("train"))}
+
     def split(self, *names: str) -> list[Sequence]:
         return [sequence for sequence in self.sequences if sequence.record["split"] in names]
 
 
 def cut_out(picture: np.ndarray, matte: np.ndarray, background: np.ndarray) -> np.ndarray:
-    colour = picture - (1 - matte[..., None] / np.float32(255)) * background
-    return np.dstack([np.clip(colour + 0.5, 0, matte[..., None]).astype(np.uint8), matte])
+    result = np.dstack([picture, matte])
+    result[matte == 0] = 0
+    edge = (matte > 0) & (matte < 255)
+    cover = matte[edge][:, None]
+    colour = (
+        picture[edge]
+        - (1 - cover / np.float32(255)) * np.broadcast_to(background, picture.shape)[edge]
+    )
+    result[edge, :3] = np.clip(colour + 0.5, 0, cover)
+    return result
 
 
 def split_of(position: int, period: int = 20) -> str:

@@ -45,7 +45,8 @@ def train(
 
     `review` logs what it likes at each checkpoint.
     """
-    parameters, team, rate = list(model.parameters()), run.team, optimiser.defaults["lr"]
+    parameters, team = list(model.parameters()), run.team
+    rates = [group["lr"] for group in optimiser.param_groups]
     checkpoint, steps, seconds = run.folder / f"{label}.pt", 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
@@ -74,14 +75,16 @@ def train(
         while (done := budget.spent(steps, seconds)) < 1:
             # Each step has its own seed, so a resumed run draws what an unbroken one would.
             torch.default_generator.manual_seed(hash((run.seed, team.rank, steps)) % 2**32)
-            optimiser.param_groups[0]["lr"] = rate * min(0.05 + done / WARM_UP, 1) * (1 - done)
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * min(0.05 + done / WARM_UP, 1) * (1 - done)
             optimiser.zero_grad()
             loss = losses()
             loss.backward()
             # Every process must stop at the same step, so they share a clock too.
             clock = torch.tensor(time.monotonic() - started, device=loss.device)
             team.average([clock, *(p.grad for p in parameters if p.grad is not None)])
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+            for group in optimiser.param_groups:
+                torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
             optimiser.step()
             steps, seconds = steps + 1, clock.item()
             recent.append(loss.item())

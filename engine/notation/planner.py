@@ -1,6 +1,7 @@
 """Makes a plan from a request, or refuses the request whole."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
@@ -41,13 +42,17 @@ class Planner:
         speed: float = 1,
         on_unknown: str = "error",
         left_handed: bool = False,
+        progress: Sequence[float] | None = None,
     ) -> Plan:
+        """`progress` is the curve for glosses that have none of their own."""
         if on_unknown not in list(OnUnknown):
             raise GlosscastError(f"on_unknown is one of {', '.join(OnUnknown)}, not {on_unknown}")
         check_speed(speed)
         reader = Reader(self.lexicon, self._places.for_request(), left_handed)
         items = []
         for request in self._requests(glosses, reader):
+            if request.progress is None:
+                request = replace(request, progress=progress)
             if unknown := set(request.markers) - set(MARKERS):
                 raise GlosscastError(f"there is no marker {min(unknown)}; use {', '.join(MARKERS)}")
             _check_range("pause", request.pause, 0, LONGEST_SECONDS)
@@ -60,6 +65,7 @@ class Planner:
                     request,
                     speed if request.speed is None else request.speed,
                 )
+                strokes = tuple(replace(s, sign=self.lexicon.sign_of(s.motion)) for s in strokes)
                 items.append(
                     PlanItem(reading.gloss, reading.how, strokes, frozenset(request.markers), pause)
                 )

@@ -27,6 +27,11 @@ def is_picture(source: str | Path) -> bool:
     return isinstance(source, Path) or Path(source).suffix[1:2].isalpha()
 
 
+def background_name(source: str | Path) -> str:
+    """A picture goes by its file's stem, so that clients learn no paths."""
+    return Path(source).stem if is_picture(source) else str(source)
+
+
 def load_background(source: str | Path | None, size: Size) -> np.ndarray:
     """(height, width, 4) opaque RGBA. A picture is scaled and cropped to fill the frame."""
     source = source or USUAL_BACKGROUND

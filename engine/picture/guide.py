@@ -61,19 +61,19 @@ class Guide:
         _shade(canvas.fragments, mesh.triangles, values, texture, canvas.box, pixels)
         tolerance = 0.06 * skeleton.width
         smooth_outline(screen, mesh.triangles, self._neighbours, facing, depth, tolerance, pixels)
-        canvas.regions = self._regions(body)
+        canvas.regions = regions_of(self.proxy, body)
         return values
 
-    def _regions(self, body: Body) -> np.ndarray:
-        skeleton, camera = self.proxy.skeleton, self.proxy.camera
-        eyes = skeleton.joints[EYES : EYES + 2].mean(axis=0)
-        face = carried(skeleton, body, SKULL, (skeleton.nose + eyes) / 2)
-        hands = body.hands[:, :21]
-        centres = camera.project(np.vstack([face, (hands.min(axis=1) + hands.max(axis=1)) / 2]))
-        corners = np.round((centres[:, 1::-1] - self.region / 2) / GRID).astype(np.int64) * GRID
-        margin = self.region // 4
-        limits = camera.height - margin, camera.width - margin
-        return corners[((corners > margin - self.region) & (corners < limits)).all(axis=1)]
+
+def regions_of(proxy: Proxy, body: Body) -> np.ndarray:
+    skeleton, camera, side = proxy.skeleton, proxy.camera, region_side(proxy.camera.scale)
+    eyes = skeleton.joints[EYES : EYES + 2].mean(axis=0)
+    face = carried(skeleton, body, SKULL, (skeleton.nose + eyes) / 2)
+    hands = body.hands[:, :21]
+    centres = camera.project(np.vstack([face, (hands.min(axis=1) + hands.max(axis=1)) / 2]))
+    corners = np.round((centres[:, 1::-1] - side / 2) / GRID).astype(np.int64) * GRID
+    limits = camera.height - side // 4, camera.width - side // 4
+    return corners[((corners > side // 4 - side) & (corners < limits)).all(axis=1)]
 
 
 @kernel

@@ -3,7 +3,7 @@
 import torch
 
 from engine.bundle import Bundle
-from engine.networks.catalogue import load_network
+from engine.networks.catalogue import load_network, outputs_of
 from engine.runtimes.base import Tensors
 
 
@@ -12,13 +12,15 @@ def best_device() -> str:
 
 
 class TorchGraph:
-    def __init__(self, network: torch.nn.Module, output: str, device: str) -> None:
-        self._network, self._output, self._device = network.to(device), output, device
+    def __init__(self, network: torch.nn.Module, outputs: list[str], device: str) -> None:
+        self._network, self._outputs, self._device = network.to(device), outputs, device
 
     @torch.inference_mode()
     def run(self, inputs: Tensors) -> Tensors:
         tensors = {name: torch.from_numpy(value).to(self._device) for name, value in inputs.items()}
-        return {self._output: self._network(**tensors).contiguous().cpu().numpy()}
+        results = self._network(**tensors)
+        named = zip(self._outputs, results if self._outputs[1:] else [results], strict=True)
+        return {name: result.contiguous().cpu().numpy() for name, result in named}
 
 
 class TorchRuntime:
@@ -28,5 +30,5 @@ class TorchRuntime:
         self.device = device or best_device()
 
     def load(self, bundle: Bundle, network: str) -> TorchGraph:
-        output = bundle.manifest["networks"][network]["output"]
-        return TorchGraph(load_network(bundle, network), output, self.device)
+        outputs = outputs_of(bundle.manifest["networks"][network])
+        return TorchGraph(load_network(bundle, network), outputs, self.device)

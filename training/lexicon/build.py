@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.bundle import Bundle, check_replaceable, open_bundle, writing_bundle
 from engine.errors import GlosscastError
-from engine.lexicon import Entry, Lexicon, store_entries
+from engine.lexicon import Entry, Lexicon, signs_of, store_entries
 from engine.notation.names import gloss_of, synonyms_in
 from engine.notation.planner import Planner
 from engine.pose import LEFT
@@ -36,12 +36,22 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Predictor:
+    """Cui et al.'s. It is stored beside the usual forecaster, which still does all but signs."""
+
+    steps: int
+    width: float = 1
+    without: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Recipe:
     about: About
     forecaster: Bundle | int  # a lexicon to take it from, or the steps to train one for
     run: Path
     review: bool = True
     seed: int = 0
+    predictor: Predictor | None = None
 
 
 def build_lexicon(
@@ -165,17 +175,28 @@ def _write(
         store = train_forecaster(
             [entry.motion for entry in entries], donor, recipe.run, recipe.seed
         )
-        if store is None:
+        if store is None and not recipe.predictor:
+            return False
+    stores = [store] if isinstance(donor, int) and store else []
+    if cui := recipe.predictor:
+        from training.papers.predictor import train_predictor
+        from training.run import Team
+
+        signs = signs_of(entries, letters)
+        stores.append(
+            train_predictor(signs, cui.steps, cui.width, cui.without, recipe.run, recipe.seed)
+        )
+        if not Team().leads:
             return False
     with writing_bundle("lexicon", folder, manifest) as bundle:
         store_entries(bundle, "entries", entries)
         store_entries(bundle, "alphabet", letters)
         if isinstance(donor, Bundle):
-            bundle.manifest["networks"] = donor.manifest["networks"]
+            bundle.manifest["networks"] = {"forecaster": donor.manifest["networks"]["forecaster"]}
             for name in ("forecaster.onnx", "forecaster.safetensors"):
                 shutil.copyfile(donor.file(name), bundle.folder / name)
-        elif store:
-            store(bundle)
+        for each in stores:
+            each(bundle)
     return True
 
 

@@ -1,13 +1,14 @@
 """Read-back: how many signs the judge names correctly, at each stage."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from engine.bundle import open_bundle
 from engine.errors import GlosscastError
 from engine.fitting.series import present
 from engine.fitting.track import SHOULDERS, Track
@@ -39,6 +40,7 @@ class Evaluation:
     def __init__(
         self, lexicon: Lexicon, signer: str | None, about: About, workers: int | None
     ) -> None:
+        lexicon.require_suits(open_bundle("signer", signer))
         self.lexicon, self.signer, self.about, self.workers = lexicon, signer, about, workers
         self._planner, self._forecaster = (
             Planner(lexicon),
@@ -46,9 +48,14 @@ class Evaluation:
         )
 
     def signs(
-        self, source: Path, stages: list[str], sample: int | None, seed: int
+        self,
+        source: Path,
+        stages: list[str],
+        sample: int | None,
+        seed: int,
+        only: Collection[str] = (),
     ) -> dict[str, Any]:
-        """A sample is still judged against all the clips. A clip without an entry is a miss."""
+        """Any subset is still judged against all the clips. A clip without an entry is a miss."""
         if unknown := set(stages) - set(STAGES):
             raise GlosscastError(
                 f"there is no stage {min(unknown)}; choose from {', '.join(STAGES)}"
@@ -66,6 +73,8 @@ class Evaluation:
         same = {label: group[0] for group in self.about.same_sign for label in group}
         names = [same.get(clip.label, clip.label) for clip in clips]
         order = random.Random(seed).sample(range(len(clips)), min(sample or len(clips), len(clips)))
+        if only:
+            order = [i for i, entry in enumerate(entries) if entry and entry.gloss in only]
 
         report: dict[str, Any] = {"merged": self.about.same_sign}
         for stage in stages:

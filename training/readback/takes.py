@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -19,7 +19,7 @@ from engine.bundle import open_bundle
 from engine.encoder import Encoder
 from engine.fitting.track import SHOULDERS, Track
 from engine.forecaster import Forecaster
-from engine.generator import load_generator
+from engine.generator import load_generator, load_proxy
 from engine.keypoints import Keypoints
 from engine.performer import perform
 from engine.picture.background import load_background
@@ -27,7 +27,7 @@ from engine.plan import Plan
 from engine.pose import FPS, REST, arms
 from engine.pose_files import as_pose, as_track
 from engine.runtimes.onnx import OnnxRuntime
-from engine.scheduler import AT_REST, Phase
+from engine.scheduler import Cue, Phase
 from training.clips import digest
 from training.holistic import track_pictures
 from training.lexicon.clip import Clip
@@ -37,13 +37,14 @@ from training.video import read_video
 
 LEAD_SECONDS = 0.2  # for the tracker to lock on
 TRACKED_FPS = 15
-DRAWING_CODE = ("body/*.py", "picture/*.py", "generator.py", "encoder.py")
+DRAWING_CODE = ("body/*.py", "picture/*.py", "*generator*.py", "encoder.py")
 
 
 @dataclass(frozen=True)
 class Take:
     poses: np.ndarray
     windows: list[Window]  # of each stroke
+    cues: list[Cue] = field(default_factory=list)  # of each pose, if it was performed
 
     def with_frozen_handshape(self) -> "Take":
         poses = self.poses.copy()
@@ -73,15 +74,16 @@ def performed_take(plan: Plan, forecaster: Forecaster) -> Take:
     # A stroke's first pose is the last of the transition.
     spans = np.array([(run[0].number - 1, run[-1].number) for run in runs])
     first = max(spans[0, 0] - round(LEAD_SECONDS * FPS), 0)
-    poses = np.array([moment.pose for moment in moments[first : spans[-1, 1] + 2]])
-    return Take(poses, [(start, end) for start, end in (spans - first) / FPS])
+    kept, windows = moments[first : spans[-1, 1] + 2], (spans - first) / FPS
+    poses, cues = np.array([moment.pose for moment in kept]), [moment.cue for moment in kept]
+    return Take(poses, [(start, end) for start, end in windows], cues)
 
 
 class Studio:
     def __init__(self, signer: str | None) -> None:
         bundle = open_bundle("signer", signer)
         self._generator = load_generator(bundle, OnnxRuntime())
-        self._keypoints = Keypoints(self._generator.guide.proxy)
+        self._keypoints = Keypoints(load_proxy(bundle))
         # A cached picture is stale once the signer, or the code that draws it, has changed.
         code = sorted(
             path for part in DRAWING_CODE for path in Path(engine.__file__).parent.glob(part)
@@ -92,13 +94,15 @@ class Studio:
         return as_track(as_pose(self._keypoints, take.poses))
 
     def picture(self, take: Take) -> Track:
-        frames = (
-            (number / FPS, self._generator.step(pose[None], [AT_REST], [None])[0][0])
-            for number, pose in enumerate(take.poses)
-        )
+        def frames() -> Iterator[tuple[float, np.ndarray]]:
+            states = [None]
+            for number, (pose, cue) in enumerate(zip(take.poses, take.cues, strict=True)):
+                drawn, (states[0],) = self._generator.step(pose[None], [cue], states)
+                yield number / FPS, drawn[0]
+
         return track_once(
             _key(self._digest, take.poses.tobytes()),
-            lambda: track_pictures(self._transmitted(frames)),
+            lambda: track_pictures(self._transmitted(frames())),
         )
 
     def source(self, clip: Clip, window: Window) -> Track:

@@ -4,7 +4,7 @@ import math
 import sys
 from collections import defaultdict
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,14 @@ import torch
 from engine.bundle import Bundle, check_replaceable, writing_bundle
 from engine.errors import GlosscastError
 from engine.generator import load_generator, load_proxy
+from engine.lexicon import Lexicon
 from engine.picture.guide import Guide
 from engine.picture.proxy import Proxy
 from engine.picture.size import Size
 from engine.runtimes.onnx import OnnxRuntime
 from training.dataset import Dataset, Sequence
 from training.loop import Budget
+from training.papers.design import Design
 from training.person.colouring import personal_surface
 from training.person.sharpening import with_sharp_hands
 from training.run import Run
@@ -32,7 +34,6 @@ from training.signer.texture import learn_surface
 from training.synthetic.poses import draw_pose
 from training.synthetic.simplify import simplify
 
-MODELS = ("guided",)
 USUAL_SCALES = (480, 720)
 SURVEY_POSES = 200
 # Larger scales start from the first one's networks, and need less.
@@ -47,6 +48,16 @@ class Recipe:
     template: bool = False  # whether to do without the character's own mesh
     features: bool = False
     seed: int = 0
+    design: Design = field(default_factory=Design)
+    lexicon: Lexicon | None = None  # for a model that is conditioned on glosses
+
+    def __post_init__(self) -> None:
+        if self.design.model != "guided" and (self.scales or self.template or self.features):
+            raise GlosscastError("--scale, --template and --feature-loss are for the guided model")
+        if self.start and self.start.manifest["model"] != self.design.model:
+            raise GlosscastError(
+                f"{self.start.name} is {self.start.manifest['model']}; give that as --model"
+            )
 
     def describe(self) -> dict[str, Any]:
         limits = {name: limit for name, limit in asdict(self.budget).items() if np.isfinite(limit)}
@@ -72,6 +83,10 @@ def build_signer(
         raise GlosscastError(
             f"{dataset.folder} shows {len(people)} looks, not one; render it with --no-vary"
         )
+    if recipe.design.model != "guided":
+        from training.papers.signer import build_paper_signer
+
+        return build_paper_signer([dataset], folder, recipe, about, runs)
     training, unseen = dataset.split("train"), dataset.split("validation", "test")
     real = "consent" in dataset.record
     scales = recipe.scales or tuple(s for s in USUAL_SCALES if 2 * s <= min(dataset.size))
@@ -79,14 +94,14 @@ def build_signer(
     check_scales(scales, dataset.size)
     if not unseen and len(training[0].poses) > 1:
         print("there is too little to hold any out, so quality is not measured", file=sys.stderr)
-    settings = recipe.describe() | {"data": _summary(dataset), "scales": scales}
+    settings = recipe.describe() | {"data": dataset.summary(), "scales": scales}
     run = Run(runs, settings | {"networks": NETWORKS}, recipe.seed)
     torch.manual_seed(recipe.seed)
     networks = starting_networks(recipe.start, scales[0])
 
     proxy = training[0].shape() if real else own_proxy(training)
     manifest: dict[str, Any] = about | {
-        "model": MODELS[0],
+        "model": "guided",
         "scales": scales,
         "recipe": settings | {"processes": run.team.size, "steps": {}},
     }
@@ -140,8 +155,13 @@ def pretrain(
     check_replaceable("signer", folder)
     if real := [dataset.folder for dataset in datasets if "consent" in dataset.record]:
         raise GlosscastError(f"{real[0]} shows a real person, and a start is made to be shared")
+    if recipe.design.model != "guided":
+        from training.papers.signer import build_paper_signer
+
+        build_paper_signer(datasets, folder, recipe, about, runs)
+        return
     scale = recipe.scales[0] if recipe.scales else min(*datasets[0].size, USUAL_SCALES[0])
-    settings = recipe.describe() | {"data": [_summary(dataset) for dataset in datasets]}
+    settings = recipe.describe() | {"data": [dataset.summary() for dataset in datasets]}
     run = Run(runs, settings | {"networks": NETWORKS, "scale": scale}, recipe.seed)
     lessons: list[Lesson] = []
     held_out: list[Lesson] = []
@@ -155,7 +175,7 @@ def pretrain(
     finisher = Finisher(networks, run, str(scale), recipe.features)
     steps = finisher.learn(lessons, held_out or lessons[:1], recipe.budget)
     manifest = {
-        "model": MODELS[0],
+        "model": "guided",
         "scales": [scale],
         "recipe": settings | {"steps": {str(scale): steps}},
     }
@@ -193,12 +213,3 @@ def own_proxy(sequences: list[Sequence]) -> Proxy:
 
 def lesson_of(footage: Footage) -> Lesson:
     return Guide(footage.proxy, learn_surface(footage)[0]), footage
-
-
-def _summary(dataset: Dataset) -> dict[str, Any]:
-    kept = {
-        key: dataset.record[key]
-        for key in ("inputs", "size", "seed", "characters", "look")
-        if key in dataset.record
-    }
-    return kept | {"frames": sum(sequence.record["frames"] for sequence in dataset.split("train"))}

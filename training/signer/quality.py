@@ -11,11 +11,12 @@ from torchmetrics.functional.image import structural_similarity_index_measure
 from tqdm import tqdm
 
 from engine.errors import GlosscastError
-from engine.generator import GuidedGenerator
-from engine.picture import compose
+from engine.generator import Generator, GuidedGenerator
+from engine.lexicon import Lexicon
+from engine.picture.guide import region_side, regions_of
 from engine.picture.size import Size
 from engine.pose import FPS
-from engine.scheduler import AT_REST
+from training.actions import actions_of, cue_for
 from training.dataset import Sequence
 from training.sheets import BACKGROUND, contact_sheet, flattened, premultiplied
 
@@ -28,64 +29,64 @@ Figures = dict[str, float]
 
 @dataclass
 class Shot:
-    true: np.ndarray  # these three are premultiplied RGBA
-    signer: np.ndarray
-    guide_alone: np.ndarray
+    true: np.ndarray  # pictures are premultiplied RGBA
+    made: dict[str, np.ndarray]  # by the signer, and by its guide alone if it has one
     regions: list[tuple[str, tuple[slice, slice]]]
 
 
 def measure(
-    generator: GuidedGenerator,
+    generator: Generator,
     sequences: list[Sequence],
     sheet: Path | None = None,
     real: bool = False,
+    lexicon: Lexicon | None = None,
 ) -> dict[str, Figures]:
     """With the networks and without. The sheet shows the worst frames.
 
     Real footage is compared over its own background, since its matte is only an estimate.
     """
-    scores: dict[str, dict[str, list[float]]] = {
-        n: defaultdict(list) for n in ("signer", "guide_alone")
-    }
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     worst: list[tuple[float, list[np.ndarray]]] = []
     for sequence in tqdm(sequences, "measuring", leave=False):
         earlier: dict[str, np.ndarray] = {}
-        for index, shot in enumerate(_shots(generator, sequence)):
+        for index, shot in enumerate(_shots(generator, sequence, lexicon)):
             behind = sequence.background(generator.size, index) if real else BACKGROUND
-            pictures = {name: flattened(getattr(shot, name), behind) for name in ("true", *scores)}
-            for name, values in scores.items():
-                covered = (shot.true[..., 3] > 0) | (getattr(shot, name)[..., 3] > 0)
+            pictures = {
+                n: flattened(p, behind) for n, p in ({"true": shot.true} | shot.made).items()
+            }
+            for name, picture in shot.made.items():
+                covered = (shot.true[..., 3] > 0) | (picture[..., 3] > 0)
                 found = list(_scores(pictures[name], pictures["true"], covered, shot))
                 if earlier and "source" in sequence.record and not real:
                     made, true = (pictures[n] - earlier[n] for n in (name, "true"))
                     found += _change_scores(made, true, covered)
                 for figure, value in found:
-                    values[figure].append(value)
+                    scores[name][figure].append(value)
                 if name == "signer":
                     lowest = min(value for figure, value in found if figure.endswith("psnr"))
                     worst = sorted([*worst, (lowest, list(pictures.values()))], key=lambda w: w[0])
             earlier, worst = pictures, worst[:SHOWN]
     if sheet:
         sheet.parent.mkdir(parents=True, exist_ok=True)
-        contact_sheet([picture for _, row in worst for picture in row], 3).save(sheet)
+        contact_sheet([picture for _, row in worst for picture in row], 1 + len(scores)).save(sheet)
     return {name: _summary(values) for name, values in scores.items()}
 
 
-def hands_found(generator: GuidedGenerator, sequences: list[Sequence]) -> dict[str, int]:
+def hands_found(generator: Generator, sequences: list[Sequence]) -> dict[str, int]:
     """The hands that MediaPipe finds in the true frames, and how many of them in the signer's."""
     from training.holistic import track_pictures
 
     totals = np.zeros(2, int)
     for sequence in tqdm(sequences, "tracking", leave=False):
-        shots = list(_shots(generator, sequence))
+        shots = [(shot.true, shot.made["signer"]) for shot in _shots(generator, sequence)]
         true, signer = (
             np.isfinite(
                 track_pictures(
-                    (number / FPS, flattened(getattr(shot, name)).round().astype(np.uint8))
-                    for number, shot in enumerate(shots)
+                    (number / FPS, flattened(picture).round().astype(np.uint8))
+                    for number, picture in enumerate(pictures)
                 ).hands[:, :, 0, 0]
             )
-            for name in ("true", "signer")
+            for pictures in zip(*shots, strict=True)
         )
         totals += true.sum(), (true & signer).sum()
     return dict(zip(("true", "signer"), totals.tolist(), strict=True))
@@ -107,15 +108,22 @@ def _widened(picture: np.ndarray, size: Size) -> np.ndarray:
     return np.pad(picture, ((0, 0), (spare // 2, spare - spare // 2), (0, 0)))
 
 
-def _shots(generator: GuidedGenerator, sequence: Sequence) -> Iterator[Shot]:
-    canvas, side = generator.guide.canvas(), generator.guide.region
-    frames = sequence.frames(_reading_size(sequence, generator.size))
-    for pose, frame in zip(sequence.poses, frames, strict=True):
+def _shots(
+    generator: Generator, sequence: Sequence, lexicon: Lexicon | None = None
+) -> Iterator[Shot]:
+    proxy, states = sequence.shape().framed(generator.size), [None]
+    frames, side = (
+        sequence.frames(_reading_size(sequence, generator.size)),
+        region_side(proxy.camera.scale),
+    )
+    for pose, frame, action in zip(
+        sequence.poses, frames, actions_of(sequence, lexicon), strict=True
+    ):
         true = _widened(frame, generator.size)
-        generator.guide.draw(pose, canvas)
-        guide = np.zeros_like(true)
-        compose.to_rgba(canvas.pixels, canvas.figure, guide)
-        finished = generator.step(pose[None], [AT_REST], [None])[0][0]
+        drawn, (states[0],) = generator.step(pose[None], [cue_for(action)], states)
+        made = {"signer": drawn[0]}
+        if isinstance(generator, GuidedGenerator):
+            made["guide_alone"] = generator.guide_alone(pose)
         seen = np.zeros((*true.shape[:2], 1), bool)
         seen[sequence.known(generator.size)] = True
         # A hand that hangs below the picture would leave only easy cloth in its region.
@@ -124,11 +132,11 @@ def _shots(generator: GuidedGenerator, sequence: Sequence) -> Iterator[Shot]:
                 "hand" if order else "face",
                 np.s_[max(top, 0) : top + side, max(left, 0) : left + side],
             )
-            for order, (top, left) in enumerate(canvas.regions)
+            for order, (top, left) in enumerate(regions_of(proxy, proxy.pose(pose)[0]))
             if top + side // 2 < len(true)
         ]
         yield Shot(
-            true * seen, premultiplied(finished) * seen, premultiplied(guide) * seen, regions
+            true * seen, {name: premultiplied(p) * seen for name, p in made.items()}, regions
         )
 
 

@@ -1,6 +1,7 @@
 """Turns what a signer is asked to be made from into a dataset."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import GlosscastError
@@ -15,6 +16,7 @@ from training.synthetic.synthesis import Order, synthesise
 
 # Portrait shows all that any framing does, and this reduces exactly to both usual scales.
 MASTER_SIZE = 1440, 1920
+SQUARE_SIZE, TAKES = (512, 512), 4  # for the papers' models
 
 
 def dataset_for(
@@ -30,13 +32,16 @@ def dataset_for(
         order = Order(
             MASTER_SIZE, look=read_look(about.look), scatter=True, maps=False, seed=recipe.seed
         )
+        sources = [str(source)]
+        if recipe.design.model != "guided":
+            order = replace(order, size=SQUARE_SIZE)
+        if recipe.lexicon:
+            order = replace(order, scatter=False, takes=TAKES)
+            sources.append(str(recipe.lexicon.bundle.folder))
+        settings = (order, recipe.lexicon.fingerprint) if recipe.lexicon else order
         with Team().leader_first():
-            return synthesise(
-                [str(source)],
-                _frames(run, [source, *gltf.linked_files(source)], order),
-                order,
-                workers,
-            )
+            folder = _frames(run, [source, *gltf.linked_files(source)], settings)
+            return synthesise(sources, folder, order, workers)
     paths = files_in(source, VIDEO_SUFFIXES) or files_in(source, PICTURE_SUFFIXES)
     if not paths:
         raise GlosscastError(f"{source} is not videos, a photograph, a glTF human or a dataset")

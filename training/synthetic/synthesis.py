@@ -22,7 +22,7 @@ from training.sheets import contact_sheet
 from training.synthetic import gltf, truth
 from training.synthetic.character import load_character
 from training.synthetic.look import Look, draw_look
-from training.synthetic.motions import Motion, Recording, phrases_of, usable
+from training.synthetic.motions import Motion, Phrase, Recording, Take, phrases_of, usable
 from training.synthetic.poses import draw_pose
 from training.synthetic.teacher import Teacher
 
@@ -41,6 +41,7 @@ class Order:
     scatter: bool = False
     maps: bool = True
     seed: int = 0
+    takes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ def synthesise(
     sources: list[str], folder: Path, order: Order, workers: int | None = None
 ) -> Dataset:
     """Each sequence has its own seed, so asking again for more keeps those already made."""
-    characters, motions = _sort_out(sources, order.seed)
+    characters, motions = _sort_out(sources, order.seed, order.takes)
+    if order.takes and (order.scatter or any(isinstance(m, Recording) for m in motions)):
+        raise GlosscastError("--takes are of a lexicon's signs, and cannot be scattered")
     backdrops = files_in(order.backgrounds, PICTURE_SUFFIXES) if order.backgrounds else []
     if order.backgrounds and not backdrops:
         raise GlosscastError(f"{order.backgrounds} has no pictures")
@@ -75,15 +78,15 @@ def synthesise(
         backdrop = backdrops[random.integers(len(backdrops))] if backdrops else None
         # Sequences of one motion share a split, so that no test motion is trained on.
         position = index if order.scatter else index % len(motions)
+        source = pool if order.scatter else motions[position]
         record = {
-            "split": files.split_of(position),
+            "split": source.split if isinstance(source, Take) else files.split_of(position),
             "person": f"{index % len(characters) if order.look else index:05}",
             "character": character.name,
             "look": asdict(look),
             "key_light": look.key_light,
         }
         scene = Scene(Sequence(folder / "sequences" / f"{index:05}", record), character, look)
-        source = pool if order.scatter else motions[position]
         scenes.append(_prepared(scene, source, backdrop, order, random))
 
     jobs = []
@@ -98,12 +101,12 @@ def synthesise(
     return dataset
 
 
-def _sort_out(sources: list[str], seed: int) -> tuple[list[Path], list[Motion]]:
+def _sort_out(sources: list[str], seed: int, takes: int | None) -> tuple[list[Path], list[Motion]]:
     characters: list[Path] = []
     motions: list[Motion] = []
     for source in sources:
         if source in built_in("lexicon") or Path(source, MANIFEST).is_file():
-            motions += phrases_of(source, seed)
+            motions += phrases_of(source, seed, takes)
             continue
         if not Path(source).exists():
             raise GlosscastError(f"{source} is not a file, a folder or a built-in lexicon")
@@ -115,7 +118,7 @@ def _sort_out(sources: list[str], seed: int) -> tuple[list[Path], list[Motion]]:
     if not characters:
         raise GlosscastError(f"name a rigged human too ({', '.join(gltf.SUFFIXES)})")
     usual = (str(built_in_folder("lexicon", name)) for name in built_in("lexicon"))
-    motions = motions or [phrase for name in usual for phrase in phrases_of(name, seed)]
+    motions = motions or [phrase for name in usual for phrase in phrases_of(name, seed, takes)]
     return characters, [motions[i] for i in np.random.default_rng(seed).permutation(len(motions))]
 
 
@@ -151,11 +154,14 @@ def _prepared(
             count = order.frames or SCATTERED_FRAMES
             poses = np.array([draw_pose(source, shape.skeleton, random) for _ in range(count)])
         else:
-            poses, glosses = source.perform()
-            # A clip's middle has its signing.
-            start = max(len(poses) - (order.frames or len(poses)), 0) // 2
-            poses, glosses = poses[start:][: order.frames], glosses[start:][: order.frames]
-            record = record | {"source": source.name} | ({"glosses": glosses} if glosses else {})
+            moments, record = source.perform(order.frames), record | {"source": source.name}
+            poses, cues = np.array([m.pose for m in moments]), [m.cue for m in moments]
+            if isinstance(source, Phrase):
+                record |= {
+                    "glosses": [cue.gloss for cue in cues],
+                    "lexicon": source.lexicon.fingerprint,
+                    "actions": [(cue.sign, round(float(cue.action[1]), 4)) for cue in cues],
+                }
         if not (person := scene.sequence.person_file).exists():
             files.write_picture(person.with_suffix(".png"), Image.fromarray(character.colour))
             files.write_arrays(person, shape.to_arrays())

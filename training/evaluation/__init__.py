@@ -1,0 +1,1 @@
+"""The papers' metrics, and their reader studies."""

@@ -1,0 +1,1 @@
+"""Trains the models of Cui et al. and of SynthSL."""
