@@ -107,6 +107,6 @@ $(BIN)/pip:
 
 .venv/developing: pyproject.toml | $(BIN)/pip
 	.ci/debian-packages $(TEST_PACKAGES)
-	$(BIN)/pip install -q -e ".[training,tensorrt-rtx,dev]"
+	$(BIN)/pip install -q -e ".[training,cluster,tensorrt-rtx,dev]"
 	if command -v micromamba; then micromamba create -qy -p $(CURDIR)/.venv/mediamtx -c conda-forge mediamtx; fi
 	touch $@ .venv/serving

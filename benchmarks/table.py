@@ -144,7 +144,7 @@ def benchmark(
         if not small or model == "guided":
             return Design(model)
         # VGG would take nine tenths of the time.
-        batch, rate = (2, 1e-3) if model == "cui" else (4, None)
+        batch, rate = (1, 5e-4) if model == "cui" else (4, None)
         return Design(model, 0.25, 128, batch, rate, without=("features",))
 
     comparison = Comparison(data, output, minutes, predictor_steps, design, footage, workers)

@@ -56,6 +56,8 @@ class Address:
                 additional_headers=self._headers(),
                 proxy=None,
                 max_size=None,
+                # Behind unread video, the server's goodbye would never be seen.
+                close_timeout=0.2 if suffix else 10,
             )
         except InvalidStatus as error:
             raise self._refusal(error.response.status_code, error.response.body) from error

@@ -5,7 +5,8 @@ import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
+from weakref import WeakSet
 
 from pydantic import ValidationError
 from websockets.asyncio.client import ClientConnection
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     from clients.video import Frame
 
+Item = TypeVar("Item")
 Ending = Literal["done", "cancelled"]
 
 
@@ -92,6 +94,7 @@ class Client:
         self.address, self._socket = address, socket
         self._ids = itertools.count(1)
         self._pending: dict[messages.Id, Request] = {}
+        self._streams: WeakSet[AsyncGenerator[Any, None]] = WeakSet()
         self._lost: ClientError | None = None
 
     async def sign(
@@ -108,8 +111,11 @@ class Client:
         rounded = np.asarray(poses, float).round(5).tolist()
         return await self._submit(messages.Poses, poses=rounded, interrupt=interrupt)
 
-    async def statuses(self) -> AsyncGenerator[Status, None]:
+    def statuses(self) -> AsyncGenerator[Status, None]:
         """The channel's status now and at each change, whoever is sending."""
+        return self._owned(self._statuses())
+
+    async def _statuses(self) -> AsyncGenerator[Status, None]:
         async with self.address.socket() as socket:
             with suppress(ConnectionClosed):
                 await socket.send(messages.Watch().model_dump_json())
@@ -124,13 +130,24 @@ class Client:
         """The video, decoded. A reader that falls far behind skips ahead."""
         from clients.video import frames
 
-        return frames(self.address)
+        return self._owned(frames(self.address))
 
     def record(self, path: str | Path) -> AbstractAsyncContextManager[asyncio.Task[None]]:
         """Writes a new MP4 for as long as the block lasts."""
         from clients.recording import recording
 
         return recording(self.address, Path(path))
+
+    def _owned(self, stream: AsyncGenerator[Item, None]) -> AsyncGenerator[Item, None]:
+        self._streams.add(stream)
+        return stream
+
+    async def _close(self) -> None:
+        for stream in list(self._streams):
+            # One that another task is reading is that task's to close.
+            with suppress(RuntimeError):
+                await stream.aclose()
+        await self._socket.close()
 
     async def _submit(self, kind: type[messages.Strict], **fields: object) -> Request:
         request = Request(self._socket, next(self._ids))
@@ -191,5 +208,5 @@ async def connect(
         try:
             yield client
         finally:
-            await socket.close()
+            await client._close()
             await listening

@@ -8,7 +8,16 @@ from typing import Annotated, Literal
 import typer
 
 from engine.bundle import built_in, built_in_folder, open_bundle
-from engine.command_line import LexiconOption, RuntimeOption, SignerOption, SizeOption, new_app, run
+from engine.command_line import (
+    LexiconOption,
+    RayGpusOption,
+    RayOption,
+    RuntimeOption,
+    SignerOption,
+    SizeOption,
+    new_app,
+    run,
+)
 from engine.errors import GlosscastError
 from engine.lexicon import Lexicon
 from engine.picture.size import read_size
@@ -32,6 +41,8 @@ def render(
         Literal["mp4", "gif", "webm", "mov", "pose"], Option(help="Of a batch.")
     ] = "mp4",
     workers: Annotated[int | None, Option(min=1, help="Of a batch; by default one a core.")] = None,
+    ray: RayOption = None,
+    ray_gpus: RayGpusOption = 0,
     captions: Annotated[bool, Option("--captions", help="Write a .vtt beside each file.")] = False,
     lexicon: LexiconOption = None,
     signer: SignerOption = None,
@@ -48,6 +59,7 @@ def render(
 ) -> None:
     """Write what a live channel would show to a file."""
     from engine.batch import render_batch
+    from engine.cluster import Cluster
     from engine.performer import perform
     from engine.studio import Setup, Studio, check_suffix
 
@@ -65,8 +77,13 @@ def render(
         captions,
         _read_curve(progress) if progress else None,
     )
+    if ray and not batch:
+        raise GlosscastError("--ray is for a --batch")
     if batch:
-        for path, planned in render_batch(batch, output, f".{format}", setup, workers).items():
+        cluster = Cluster(ray, ray_gpus) if ray else None
+        for path, planned in render_batch(
+            batch, output, f".{format}", setup, workers, cluster
+        ).items():
             print(f"{path}\t{planned}")
         return
     check_suffix(output)

@@ -11,6 +11,8 @@ from engine.runtimes import RuntimeName
 LexiconOption = Annotated[str | None, typer.Option(help="A built-in name or a folder.")]
 SignerOption = LexiconOption
 SizeOption = Annotated[str, typer.Option(help="Such as 640x480, 1280x720 or 480x640.")]
+RayOption = Annotated[str | None, typer.Option(help="A Ray cluster's address, to draw there.")]
+RayGpusOption = Annotated[float, typer.Option(min=0, max=1, help="A worker's share of a GPU.")]
 RuntimeOption = Annotated[RuntimeName, typer.Option(help="What runs the networks.")]
 
 

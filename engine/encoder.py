@@ -15,8 +15,11 @@ KEYFRAME_SECONDS = 2
 USUAL_KILOBITS = 1500  # the most a second at the usual size; larger pictures get more
 BUFFER_SECONDS = 0.4
 _SETTINGS = {
-    "crf": 20,
+    "crf": 22,
+    # Adaptive quantisation would move bits from the fingers to flat cloth.
+    "aq-mode": 0,
     "keyint": KEYFRAME_SECONDS * FPS,
+    "scenecut": 0,
     "repeat-headers": 1,
     "colorprim": "bt709",
     "transfer": "bt709",
@@ -44,12 +47,13 @@ class Encoder:
             ),
         }
         self._planes = np.empty((height * 3 // 2, width), np.uint8)
+        self._stale = np.tile((0, width), (height // 2, 1))
         self._last: np.ndarray | None = None
 
     def encode(self, rgba: np.ndarray, number: int, keyframe: bool = False) -> av.Packet:
         """The same array as last time is taken to hold the same picture."""
         if rgba is not self._last:
-            to_yuv420(rgba, self._background, self._planes)
+            to_yuv420(rgba, self._background, self._stale, self._planes)
         self._last = rgba
         frame = av.VideoFrame.from_numpy_buffer(self._planes, "yuv420p")
         frame.pts, frame.time_base = number, TIME_BASE

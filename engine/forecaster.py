@@ -56,7 +56,7 @@ class Forecaster:
         step = self._graph.run(network_inputs(histories, goals, vectors))["step"]
         forecast = histories[:, -1] + step
         # A hurried stroke turns sharply, and the network's smoothing would shrink it.
-        hurry = np.clip([2 * (cue.pace - 1) for cue in cues], 0, 1).astype(np.float32)
+        hurry = np.array([min(max(2 * (cue.pace - 1), 0), 1) for cue in cues], np.float32)
         forecast += hurry[:, None] * (goals[:, 0] - forecast)
         if self._predictor:
             self._predictor.overrule(forecast, histories[:, -1], cues, memories)

@@ -6,14 +6,18 @@ from typing import Any, Protocol
 import numpy as np
 
 from engine.bundle import Bundle
+from engine.lanes import aligned_zeros
 from engine.paper_generators import CuiGenerator, KeypointGenerator
 from engine.picture import compose
-from engine.picture.guide import CHANNELS, Canvas, Guide
+from engine.picture.camera import Camera
+from engine.picture.guide import CANVAS_STEP, CHANNELS, Canvas, Guide
 from engine.picture.proxy import Proxy
 from engine.picture.size import USUAL_SIZE, Size, check_size
 from engine.picture.surface import Surface
 from engine.runtimes.base import Graph, Runtime
 from engine.scheduler import Cue
+
+USUAL_REACH = 0.4  # of the scale, to each side of the middle
 
 
 class Generator(Protocol):
@@ -54,6 +58,16 @@ def load_generator(bundle: Bundle, runtime: Runtime, size: Size = USUAL_SIZE) ->
     return kind(bundle, runtime, load_proxy(bundle, size))
 
 
+def strip_of(canvas: Canvas, camera: Camera) -> tuple[int, int]:
+    """The columns that the coarse network needs. They change only when a hand goes far out."""
+    reach = USUAL_REACH * camera.scale
+    left = int(min(camera.width / 2 - reach, canvas.figure[2]))
+    right = int(max(camera.width / 2 + reach, canvas.figure[3]))
+    return max(left - left % CANVAS_STEP, 0), min(
+        right + -right % CANVAS_STEP, canvas.pixels.shape[1]
+    )
+
+
 class GuidedGenerator:
     """The default: a guide picture finished by two small networks. It needs no cue or state."""
 
@@ -68,10 +82,8 @@ class GuidedGenerator:
 
     def _make_room(self, batch: int) -> None:
         self._canvases = [self.guide.canvas() for _ in range(batch)]
-        height, width = (side // compose.SHRINK for side in self._canvases[0].pixels.shape[:2])
-        self._shrunk = np.zeros((batch, CHANNELS, height, width), np.float32)
         side = self.guide.region
-        self._regions = np.zeros((3 * batch, CHANNELS, side, side), np.float32)
+        self._regions = aligned_zeros(3 * batch, side, side, CHANNELS)
 
     def step(
         self, poses: np.ndarray, cues: Sequence[Cue], states: Sequence[Any]
@@ -80,35 +92,35 @@ class GuidedGenerator:
             self._make_room(len(poses))
         canvases = self._canvases[: len(poses)]
         for pose, canvas in zip(poses, canvases, strict=True):
-            self.guide.draw(pose, canvas)
-        self._shade(canvases)
-        self._refine(canvases)
+            self.guide.draw(pose, canvas, weights=False)
+        gains, count = [self._run_coarse(canvas) for canvas in canvases], 0
+        for canvas, gain in zip(canvases, gains, strict=True):
+            for top, left in canvas.regions:
+                compose.cut_region(canvas.pixels, *gain, top, left, self._regions[count])
+                count += 1
+        # A pose can put even the face out of view.
+        details = self._run_fine(self._regions[: max(count, 1)])
         frames = np.zeros((len(poses), self.size[1], self.size[0], 4), np.uint8)
-        for canvas, frame in zip(canvases, frames, strict=True):
-            compose.to_rgba(canvas.pixels, canvas.figure, frame)
+        for canvas, gain, frame in zip(canvases, gains, frames, strict=True):
+            compose.finish(canvas.pixels, canvas.spans, *gain, canvas.regions, details, frame)
+            details = details[len(canvas.regions) :]
         return frames, states
 
     def guide_alone(self, pose: np.ndarray) -> np.ndarray:
         """The picture with the networks switched off."""
         canvas, frame = self._canvases[0], np.zeros((self.size[1], self.size[0], 4), np.uint8)
-        self.guide.draw(pose, canvas)
-        compose.to_rgba(canvas.pixels, canvas.figure, frame)
+        self.guide.draw(pose, canvas, weights=False)
+        nothing = canvas.regions[:0], self._regions[:0]
+        compose.finish(canvas.pixels, canvas.spans, compose.NO_GAIN, 0, *nothing, frame)
         return frame
 
-    def _shade(self, canvases: list[Canvas]) -> None:
-        shrunk = self._shrunk[: len(canvases)]
-        for canvas, small in zip(canvases, shrunk, strict=True):
-            compose.shrink(canvas.pixels, canvas.box, small)
-        for canvas, gain in zip(canvases, self._coarse.run({"guide": shrunk})["gain"], strict=True):
-            compose.apply_gain(canvas.pixels, canvas.figure, gain)
+    def _run_coarse(self, canvas: Canvas) -> tuple[np.ndarray, int]:
+        """Each has a strip of its own, so that no picture depends on the others in its batch."""
+        left, right = strip_of(canvas, self.guide.proxy.camera)
+        rows, columns = len(canvas.pixels) // compose.SHRINK, (right - left) // compose.SHRINK
+        small = np.zeros((1, rows, columns, CHANNELS), np.float32)
+        compose.shrink(canvas.pixels, canvas.spans, left, small[0])
+        return self._coarse.run({"guide": small})["gain"][0], left
 
-    def _refine(self, canvases: list[Canvas]) -> None:
-        count = 0
-        for canvas in canvases:
-            for top, left in canvas.regions:
-                compose.cut_region(canvas.pixels, top, left, self._regions[count])
-                count += 1
-        details = self._fine.run({"guide": self._regions[:count]})["detail"]
-        for canvas in canvases:
-            own, details = details[: len(canvas.regions)], details[len(canvas.regions) :]
-            compose.apply_details(canvas.pixels, canvas.regions, own)
+    def _run_fine(self, regions: np.ndarray) -> np.ndarray:
+        return self._fine.run({"guide": regions})["detail"]

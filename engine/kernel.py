@@ -15,3 +15,9 @@ def kernel(function: Function) -> Function:
     """Compiles with Numba. The result is cached on disk and runs without the GIL."""
     compiler = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a kernel's inner steps. A call would count references to each array that it passes."""
+    compiler = numba.njit(forceinline=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)
+    return cast(Function, compiler(function))

@@ -59,19 +59,20 @@ class Engine:
         self.runtime = open_runtime(runtime, [*bundles, *self.signers.values()])
         self._forecasters = {bundle.name: Forecaster(bundle, self.runtime) for bundle in bundles}
         self._generators: dict[str, Generator] = dict(generators or {})
-        self._generators |= {
-            name: load_generator(b, self.runtime, size) for name, b in self.signers.items()
-        }
+        # A signer takes 60 MB. Built-in ones that nobody named wait until they are wanted.
+        for name in list(self.signers)[: None if signers else 1]:
+            self._generators[name] = load_generator(self.signers[name], self.runtime, size)
+        self._sizes = {n: g.size for n, g in (generators or {}).items()} | dict.fromkeys(
+            self.signers, size
+        )
         self.backgrounds = _name_all(backgrounds or [USUAL_BACKGROUND])
         self._pictures = {
             (name, each): load_background(source, each)
             for name, source in self.backgrounds.items()
-            for each in {generator.size for generator in self._generators.values()}
+            for each in set(self._sizes.values())
         }
         suited = {name: self._lexicons_for(bundle) for name, bundle in self.signers.items()}
-        self.repertoire = Repertoire(
-            [*self.lexicons], [*self._generators], [*self.backgrounds], suited
-        )
+        self.repertoire = Repertoire([*self.lexicons], [*self._sizes], [*self.backgrounds], suited)
         self.frame_seconds: dict[str, float] = {}  # by signer, once started
         self.channels: dict[str, Channel] = {}
         self._on_tick = on_tick
@@ -108,6 +109,9 @@ class Engine:
         cast = self.repertoire.cast(wanted)
         if name not in self.channels:
             check_channel_name(name)
+            if cast.signer not in self._generators:
+                bundle, size = self.signers[cast.signer], self._sizes[cast.signer]
+                self._generators[cast.signer] = load_generator(bundle, self.runtime, size)
             generator = self._generators[cast.signer]
             self.channels[name] = Channel(
                 name,
@@ -140,9 +144,9 @@ class Engine:
 
     def describe_signers(self) -> list[dict[str, object]]:
         return [
-            {"name": name, "size": generator.size}
+            {"name": name, "size": size}
             | (self.signers[name].about if name in self.signers else {})
-            for name, generator in self._generators.items()
+            for name, size in self._sizes.items()
         ]
 
     def remove(self, name: str) -> None:
@@ -161,6 +165,8 @@ class Engine:
             self.frame_seconds[name] = rehearse(
                 self.lexicons[lexicon], self._forecasters[lexicon], generator
             )
+        usual = next(iter(self.frame_seconds.values()))
+        self.frame_seconds = dict.fromkeys(self._sizes, usual) | self.frame_seconds
 
     async def _run(self) -> None:
         due, skipped = time.monotonic(), 0

@@ -71,7 +71,9 @@ class KeypointGenerator:
     def _frames(self, pictures: np.ndarray) -> np.ndarray:
         frames = np.zeros((len(pictures), self.size[1], self.size[0], 4), np.uint8)
         for frame, picture in zip(frames, pictures, strict=True):
-            pixels = (127.5 * picture.transpose(1, 2, 0) + 128).astype(np.uint8, order="C")
+            pixels = (127.5 * picture.transpose(1, 2, 0).clip(-1, 1) + 128).astype(
+                np.uint8, order="C"
+            )
             np.minimum(pixels, pixels[..., 3:], out=pixels)
             square = Image.frombytes("RGBa", pixels.shape[:2], pixels.tobytes())
             scaled = square.resize((self._square.side,) * 2, Image.Resampling.BILINEAR)

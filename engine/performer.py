@@ -42,7 +42,7 @@ class Performer:
         return self.scheduler.step(self.history[-1])
 
     def move(self, forecast: np.ndarray, cue: Cue) -> Moment:
-        self.history = np.vstack([self.history[1:], forecast])
+        self.history = np.concatenate([self.history[1:], forecast[None]])
         self.frame += 1
         pose = self._expression.apply(forecast, cue.markers, self.frame - 1)
         return Moment(self.frame - 1, pose, cue, self.scheduler.glosses_begun)

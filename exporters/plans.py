@@ -34,7 +34,7 @@ def build_plan(trt: Any, model: bytes, description: dict[str, Any]) -> bytes:
     for name, shape in description["inputs"].items():
         smallest = largest = shape
         if sides := description.get("sides"):
-            smallest, largest = ([shape[0], side, side] for side in sides)
+            smallest, largest = ([side, side, shape[2]] for side in sides)
         profile.set_shape(name, [1, *smallest], [USUAL_BATCH, *shape], [LARGEST_BATCH, *largest])
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)

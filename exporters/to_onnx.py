@@ -12,6 +12,7 @@ from engine.networks.catalogue import outputs_of
 from engine.runtimes.base import Tensors
 from engine.runtimes.onnx import OnnxGraph
 from engine.runtimes.torch import TorchGraph
+from exporters.int8 import quantise
 
 TOLERANCE = 1e-4
 
@@ -23,7 +24,10 @@ def store_network(
     network: torch.nn.Module,
     examples: Tensors,
 ) -> None:
-    """`examples` are three or more real inputs, on which the graph must agree with PyTorch."""
+    """`examples` are three or more real inputs, on which the graph must agree with PyTorch.
+
+    They also set the ranges of an 8-bit copy.
+    """
     network = (
         network.cpu().half().float().eval() if description.get("half") else network.cpu().eval()
     )
@@ -41,12 +45,15 @@ def store_network(
                 graph.run(inputs)[output], expected, TOLERANCE, TOLERANCE, err_msg=f"{name} in ONNX"
             )
     (bundle.folder / f"{name}.onnx").write_bytes(model)
+    if "int8_except" in description:
+        small = quantise(model, examples, description["int8_except"])
+        (bundle.folder / f"{name}.int8.onnx").write_bytes(small)
 
 
 def export(
     network: torch.nn.Module, examples: Tensors, outputs: list[str], any_size: bool = False
 ) -> bytes:
-    axes = {0: "batch"} | ({2: "rows", 3: "columns"} if any_size else {})
+    axes = {0: "batch"} | ({1: "rows", 2: "columns"} if any_size else {})
     named = dict.fromkeys(examples, axes) | {
         name: {axis: f"{name}_{label}" if axis else label for axis, label in axes.items()}
         for name in outputs

@@ -10,19 +10,12 @@ from typing import Annotated
 
 import typer
 
-from engine.command_line import RuntimeOption, SizeOption, new_app, run
+from engine.command_line import RayGpusOption, RayOption, RuntimeOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
-from engine.parallel import cores
 from engine.picture.size import read_size
 from engine.runtimes import RuntimeName
-from server.access import Access, is_loopback, read_url
-from server.channels import Limits
-from server.push import Push
-from server.tokens import Tokens
-from server.webrtc.network import Network, read_ports
-from server.workers.link import Stock
-from server.workers.pool import Pool
-from server.workers.processes import LocalLauncher
+from server.limits import Limits
+from server.workers.processes import Launcher, LocalLauncher
 
 app = new_app()
 Option = typer.Option
@@ -41,6 +34,8 @@ def serve(
     size: SizeOption = "640x480",
     runtime: RuntimeOption = RuntimeName.AUTO,
     workers: Annotated[int | None, Option(min=1, help="The most; by default one a core.")] = None,
+    ray: RayOption = None,
+    ray_gpus: RayGpusOption = 0,
     push: Annotated[Texts, Option(help="[CHANNEL=]URL, for RTMP, RTSP or SRT. Repeatable.")] = None,
     token: Annotated[str | None, Option(help="Gives every right. Needed beyond loopback.")] = None,
     watch_token: Annotated[str | None, Option(help="Can only watch.")] = None,
@@ -68,6 +63,20 @@ def serve(
     if hasattr(signal, "SIGHUP"):
         # It asks for a reload, which a server that is starting has no need of.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if ray:
+        from server.workers.on_ray import RayLauncher
+
+        launcher: Launcher = RayLauncher(ray, ray_gpus)
+    else:
+        launcher = LocalLauncher()
+    # Only now, while the first worker starts.
+    from server.access import Access, is_loopback, read_url
+    from server.push import Push
+    from server.tokens import Tokens
+    from server.webrtc.network import Network, read_ports
+    from server.workers.link import Stock
+    from server.workers.pool import Pool
+
     if not token and (public_url or not is_loopback(host)):
         raise GlosscastError("serving beyond loopback needs --token, or GLOSSCAST_TOKEN")
     access = Access(
@@ -84,9 +93,8 @@ def serve(
     )
 
     async def serve_on(listener: socket.socket) -> None:
-        pool = Pool(stock, LocalLauncher(), workers or cores())
+        pool = Pool(stock, launcher, workers or launcher.cores)
         async with pool.running():
-            # While the first worker starts.
             from server.service import Service, Settings
 
             settings = Settings(access, network, limits, pushes, tls, drain_seconds)

@@ -3,24 +3,16 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 
 from engine.casting import MAIN, Cast, check_channel_name
 from engine.errors import LimitError, UnavailableError
 from server.channel import Channel
+from server.limits import Limits
 from server.workers.pool import Pool
 
 WATCHERS_SHARE = 0.8
 STOPPING = "the server is stopping"
-
-
-@dataclass(frozen=True)
-class Limits:
-    channels: int = 100
-    viewers: int = 200
-    connections: int = 1000
-    rate: float = 100  # requests a second on one connection
 
 
 class Channels:

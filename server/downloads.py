@@ -13,7 +13,7 @@ from engine.pose import FPS
 from server.replies import error_reply
 from server.workers.link import Stock
 from server.workers.pool import Pool
-from server.workers.processes import child
+from server.workers.processes import Child
 
 MOST_WAITING, MOST_SECONDS = 4, 60
 PATIENCE_SECONDS = 300
@@ -44,7 +44,9 @@ class Downloads:
         sources = [self._pool.source_of(kind, name) for kind, name in vars(cast).items()]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"phrase.{phrase.format}")
-            async with child(_render, phrase, sources, self._pool.stock, path) as exited:
+            async with Child(f"{__name__}:_render").running(
+                phrase, sources, self._pool.stock, path
+            ) as exited:
                 ends = [exited, self._stopped]
                 await asyncio.wait(ends, timeout=PATIENCE_SECONDS, return_when="FIRST_COMPLETED")
             if path.exists():

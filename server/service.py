@@ -15,8 +15,9 @@ from clients.messages import MOST_BYTES
 from engine.errors import GlosscastError
 from server.access import Access
 from server.app import create_app
-from server.channels import Channels, Limits
+from server.channels import Channels
 from server.downloads import Downloads
+from server.limits import Limits
 from server.push import Push, keep_pushing
 from server.webrtc.network import Network
 from server.webrtc.whep import Sessions

@@ -15,6 +15,8 @@ SIGMA_SHARE = 4 / 160  # of the side
 ROI_CELLS, ROI_SAMPLES = 5, 2
 VGG_TO_POOL4 = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512))
 RGBA = 4
+# Most of a picture is empty. At the very end of tanh, that would drive all of it there for good.
+OVERSHOOT = 1.3
 
 
 class StateEmbedding(nn.Module):
@@ -187,7 +189,7 @@ class Synthesiser(nn.Module):
         x = torch.cat(maps, 1)
         for up in self.ups:
             x = up(torch.cat([x, pooled.pop()], 1))
-        return self.head(x).tanh(), torch.cat([image_memory, roi_memory], 1)
+        return OVERSHOOT * self.head(x).tanh(), torch.cat([image_memory, roi_memory], 1)
 
 
 def _vgg(inputs: int, width: float) -> nn.Sequential:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 
 class UNet(nn.Module):
-    """(batch, inputs, height, width) to (batch, outputs, height / 2, width / 2).
+    """(batch, height, width, inputs) to (batch, height / 2, width / 2, outputs).
 
     The stem halves the picture, so no layer works at full size. The output is left packed for
     `pixel_shuffle`, which compositing does as it reads. Skips are added, not concatenated, which
@@ -39,7 +39,7 @@ class UNet(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, guide: torch.Tensor) -> torch.Tensor:
-        skips = [self.stem(guide).relu()]
+        skips = [self.stem(guide.permute(0, 3, 1, 2)).relu()]
         for down in self.downs:
             skips.append(down(skips[-1]).relu())
         x = self.middle(skips.pop()).relu()
@@ -48,4 +48,4 @@ class UNet(nn.Module):
                 functional.interpolate(narrow(x), scale_factor=2.0, mode=self.upsampling)
                 + skips.pop()
             ).relu()
-        return self.head(x)
+        return self.head(x).permute(0, 2, 3, 1)

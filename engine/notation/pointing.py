@@ -4,7 +4,6 @@ import re
 from typing import Self
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from engine import pose as layout
 from engine.body.hand import FIST, NEUTRAL, axes
@@ -75,5 +74,14 @@ def point(person: str, place: str | None, places: Places, left_handed: bool) -> 
         if person != "2P":
             motion[:, layout.HEAD.start + 1] = 0.14 * direction[0]
             motion[:, layout.GAZE] = -0.25 * direction[1], 0.35 * direction[0]
-    arm[:, layout.ROTATION] = Rotation.from_matrix(frame @ NEUTRAL.T).as_rotvec()
+    arm[:, layout.ROTATION] = _rotation_vector(frame @ NEUTRAL.T)
     return motion
+
+
+def _rotation_vector(matrix: np.ndarray) -> np.ndarray:
+    """Of less than a half turn. SciPy's would add a third of a second to every start."""
+    axis = np.array(
+        [matrix[2, 1] - matrix[1, 2], matrix[0, 2] - matrix[2, 0], matrix[1, 0] - matrix[0, 1]]
+    )
+    size = np.linalg.norm(axis)
+    return axis * np.arctan2(size, np.trace(matrix) - 1) / size

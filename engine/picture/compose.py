@@ -6,108 +6,134 @@ occlusion. The fine network sees each region after that, and corrects its colour
 
 import numpy as np
 
-from engine.kernel import kernel
-from engine.picture.guide import CHANNELS, MATTE
-from engine.picture.raster import HALF, ONE
+from engine.kernel import inlined, kernel
+from engine.lanes import LANES, Lanes, choose, highest, load, lowest, shuffler, store
+from engine.picture.guide import CHANNELS, with_colour
+from engine.picture.raster import HALF
 
 FEATHER = 1 / 12  # the share of a region over which it fades in
 # The fine network's corrections scale with the colour plus this, so that black can be lit too.
 BLACK_LIFT = 0.15
+FAINTEST = 0.002  # of a matte
 SHRINK = 4
 GAIN_BLOCK = 2 * SHRINK  # pixels a side that one position of the coarse network's output covers
-# Unsigned indices spare Numba's check for negative ones.
-U1, U3, U7 = np.uint64(1), np.uint64(3), np.uint64(7)
+
+_two_pixels = shuffler(0, 1, 2, 3, 8, 9, 10, 11)
+_their_mattes = shuffler(3, 3, 3, 3, 7, 7, 7, 7)
+_with_mattes = shuffler(0, 1, 2, 11, 4, 5, 6, 15)
+_halves = shuffler(0, 0, 0, 0, 8, 8, 8, 8)
+# The fine network packs four channels of a 2 by 2 block. These take its upper or lower pixels.
+_upper, _lower = shuffler(0, 4, 8, 12, 1, 5, 9, 13), shuffler(2, 6, 10, 14, 3, 7, 11, 15)
+NO_GAIN = np.zeros((1, 1, GAIN_BLOCK**2), np.float32)
 
 
 @kernel
-def shrink(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
-    """Fills (CHANNELS, height / SHRINK, width / SHRINK) within the box."""
-    rows = pixels.reshape(len(pixels), -1)
-    for y in range(box[0] // SHRINK, box[1] // SHRINK):
-        block = rows[SHRINK * y : SHRINK * (y + 1)]
-        for x in range(box[2] // SHRINK, box[3] // SHRINK):
-            for i in range(CHANNELS):
-                total = np.float32(0)
-                for row in range(SHRINK):
-                    for column in range(SHRINK):
-                        total += block[row, np.uint64((SHRINK * x + column) * CHANNELS + i)]
-                out[i, y, x] = total / np.float32(SHRINK**2)
+def shrink(pixels: np.ndarray, spans: np.ndarray, start: int, out: np.ndarray) -> None:
+    """Fills a cleared (height / SHRINK, columns, CHANNELS), which begins at the pixel `start`."""
+    row = pixels.shape[1] * CHANNELS
+    for y in range(len(out)):
+        block = spans[SHRINK * y : SHRINK * (y + 1)]
+        for x in range(block[:, 0].min() // SHRINK, -(-block[:, 1].max() // SHRINK)):
+            at = SHRINK * (y * row + x * CHANNELS)
+            total = load(pixels, at)
+            for i in range(1, SHRINK**2):
+                total += load(pixels, at + i // SHRINK * row + i % SHRINK * CHANNELS)
+            store(out, (y * out.shape[1] + x - start // SHRINK) * CHANNELS, total * (1 / SHRINK**2))
+
+
+@inlined
+def _factors(gain: np.ndarray, start: int, y: int, out: np.ndarray) -> None:
+    """One row's. `gain` is (height / 8, columns, 64), packed for a pixel shuffle, from `start`."""
+    row = min(y // GAIN_BLOCK, len(gain) - 1) * gain.shape[1]
+    for block in range(gain.shape[1]):
+        packed = load(gain, ((row + block) * GAIN_BLOCK + y % GAIN_BLOCK) * GAIN_BLOCK)
+        store(out, start + block * GAIN_BLOCK, packed + 1)
+
+
+@inlined
+def _inside(start: int, side: int, size: int) -> tuple[int, int]:
+    return max(-start, 0), min(size - start, side)
 
 
 @kernel
-def apply_gain(pixels: np.ndarray, box: np.ndarray, gain: np.ndarray) -> None:
-    """`gain` is (64, height / 8, width / 8), packed as for a pixel shuffle."""
-    for y in range(np.uint64(box[0]), np.uint64(box[1])):
-        for x in range(np.uint64(box[2]), np.uint64(box[3])):
-            factor = ONE + gain[((y & U7) << U3) + (x & U7), y >> U3, x >> U3]
-            for i in range(3):
-                pixels[y, x, i] *= factor
-
-
-@kernel
-def _inside(start: int, side: int, size: int) -> tuple[np.uint64, np.uint64]:
-    return np.uint64(max(-start, 0)), np.uint64(min(size - start, side))
-
-
-@kernel
-def cut_region(pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-    """Fills (CHANNELS, side, side); what lies outside the picture is empty."""
-    side = out.shape[1]
-    rows, columns = _inside(top, side, pixels.shape[0]), _inside(left, side, pixels.shape[1])
+def cut_region(
+    pixels: np.ndarray, gain: np.ndarray, start: int, top: int, left: int, out: np.ndarray
+) -> None:
+    """Fills (side, side, CHANNELS), with the gain applied. Outside the picture it is empty."""
+    side, (height, width) = len(out), pixels.shape[:2]
+    rows, columns = _inside(top, side, height), _inside(left, side, width)
+    factors = np.ones(width, np.float32)
     if rows[1] - rows[0] < side or columns[1] - columns[0] < side:
         out.fill(0)
-    for y in range(rows[0], rows[1]):
-        row = pixels[top + np.int64(y)]
-        for i in range(CHANNELS):
-            for x in range(columns[0], columns[1]):
-                out[i, y, x] = row[np.uint64(left + np.int64(x)), i]
+    for y in range(*rows):
+        _factors(gain, start, top + y, factors)
+        for x in range(*columns):
+            pixel = load(pixels, ((top + y) * width + left + x) * CHANNELS)
+            store(
+                out, (y * side + x) * CHANNELS, pixel * with_colour(factors[np.uint32(left + x)], 1)
+            )
 
 
 @kernel
-def apply_details(pixels: np.ndarray, regions: np.ndarray, details: np.ndarray) -> None:
-    """`details` is (regions, 16, side / 2, side / 2). Overlapping regions are averaged."""
-    side = 2 * details.shape[2]
-    edges = np.minimum(np.arange(side), np.arange(side)[::-1])
-    window = np.minimum(edges / (FEATHER * side), 1).astype(np.float32)
-    cover = np.zeros(pixels.shape[1], np.float32)
-    sums = np.zeros((pixels.shape[1], 4), np.float32)
-    for y in range(pixels.shape[0]):
-        first, end = pixels.shape[1], 0
+def finish(
+    pixels: np.ndarray,
+    spans: np.ndarray,
+    gain: np.ndarray,
+    start: int,
+    regions: np.ndarray,
+    details: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fills a cleared (height, width, 4) uint8 picture, with straight alpha, two pixels at a time.
+
+    `details` is (regions, side / 2, side / 2, 16). Overlapping regions are averaged.
+    """
+    half, width = details.shape[1], pixels.shape[1]
+    window, factors = feathered(2 * half), np.ones(width, np.float32)
+    cover, sums = np.zeros((width, 4), np.float32), np.zeros((width, 4), np.float32)
+    for y in range(len(out)):
+        first, end = spans[y, 0], min(spans[y, 1], out.shape[1])
+        _factors(gain, start, y, factors)
         for region in range(len(regions)):
             row, left = y - regions[region, 0], regions[region, 1]
-            if 0 <= row < side:
-                start, stop = _inside(left, side, pixels.shape[1])
-                first, end = min(first, left + np.int64(start)), max(end, left + np.int64(stop))
-                packed = np.uint64(row)
-                for column in range(start, stop):
-                    at, weight = np.uint64(left + np.int64(column)), window[packed] * window[column]
-                    phase = ((packed & U1) << U1) + (column & U1)
-                    cover[at] += weight
-                    for i in range(4):
-                        value = details[
-                            region, np.uint64(4 * i) + phase, packed >> U1, column >> U1
-                        ]
-                        sums[at, i] += weight * value
-        for x in range(np.uint64(first), np.uint64(end)):
-            matte, share = pixels[y, x, MATTE], ONE / max(cover[x], ONE)
+            if 0 <= row < 2 * half:
+                for column in range(max(first - left, 0), min(end - left, 2 * half), 2):
+                    packed, at = (
+                        16 * ((region * half + row // 2) * half + column // 2),
+                        4 * (left + column),
+                    )
+                    low, high = load(details, packed), load(details, packed + LANES)
+                    detail, weights = (
+                        _lower(low, high) if row % 2 else _upper(low, high),
+                        _pair(window, column) * window[row],
+                    )
+                    store(cover, at, load(cover, at) + weights)
+                    store(sums, at, load(sums, at) + weights * detail)
+        for x in range(first, end, 2):
+            at = (y * width + x) * CHANNELS
+            pair = _two_pixels(load(pixels, at), load(pixels, at + CHANNELS))
+            colour, matte = pair * _pair(factors, x), _their_mattes(pair, pair)
+            detail = load(sums, 4 * x) / highest(load(cover, 4 * x), 1)
+            colour += detail * (colour + matte * BLACK_LIFT)
             # Only a partly covered pixel can change its matte, so no region can show as a box.
-            growth = ONE + np.float32(4) * share * sums[x, MATTE] * (ONE - matte)
-            for i in range(3):
-                colour = pixels[y, x, i]
-                colour += share * sums[x, i] * (colour + np.float32(BLACK_LIFT) * matte)
-                pixels[y, x, i], sums[x, i] = colour * growth, 0
-            pixels[y, x, MATTE], sums[x, MATTE], cover[x] = matte * growth, 0, 0
+            grown = matte * (_their_mattes(detail, detail) * (1 - matte) * 4 + 1)
+            straight = choose(
+                grown - FAINTEST, _with_mattes(colour / highest(matte, 1e-6), grown), 0
+            )
+            store(out, 4 * (y * out.shape[1] + x), lowest(highest(straight, 0), 1) * 255 + HALF)
+            store(sums, 4 * x, 0)
+            store(cover, 4 * x, 0)
+
+
+@inlined
+def _pair(values: np.ndarray, x: int) -> Lanes:
+    return _halves(values[np.uint32(x)], values[np.uint32(x + 1)])
 
 
 @kernel
-def to_rgba(pixels: np.ndarray, box: np.ndarray, out: np.ndarray) -> None:
-    """Fills a cleared (height, width, 4) uint8 picture, with straight alpha."""
-    top, zero = np.float32(255), np.float32(0)
-    for y in range(np.uint64(box[0]), np.uint64(min(box[1], out.shape[0]))):
-        for x in range(np.uint64(box[2]), np.uint64(min(box[3], out.shape[1]))):
-            matte = pixels[y, x, MATTE]
-            if matte > np.float32(0.002):
-                scale = top / matte
-                for i in range(3):
-                    out[y, x, i] = np.uint8(min(max(pixels[y, x, i] * scale, zero), top) + HALF)
-                out[y, x, MATTE] = np.uint8(min(matte, ONE) * top + HALF)
+def feathered(side: int) -> np.ndarray:
+    """A region's weight along one axis."""
+    window = np.empty(side, np.float32)
+    for i in range(side):
+        window[i] = min(min(i, side - 1 - i) / (FEATHER * side), 1)
+    return window

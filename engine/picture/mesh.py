@@ -7,8 +7,10 @@ import numpy as np
 from engine.body.skeleton import Skeleton
 from engine.body.solver import Body
 from engine.kernel import kernel
+from engine.lanes import LANES, lane, load, shuffler
 
 NEGLIGIBLE_WEIGHT = 0.004
+_both = shuffler(0, 0, 0, 8, 8, 8, 8, 8)
 
 
 class Mesh(NamedTuple):
@@ -25,12 +27,23 @@ class Mesh(NamedTuple):
 
 def deform(mesh: Mesh, skeleton: Skeleton, body: Body, face: np.ndarray) -> np.ndarray:
     """Posed positions and unit normals, (vertices, 6)."""
-    shifts = body.joints - np.einsum("bij,bj->bi", body.rotations, skeleton.joints)
-    matrices = np.concatenate([body.rotations, shifts[..., None]], axis=2, dtype=np.float32)
     out = mesh.points.copy()
-    shape_face(mesh, np.clip(face, 0, 1, dtype=np.float32), out)
-    _skin(mesh.bones, mesh.weights, matrices.reshape(-1, 12), out)
+    shape_face(mesh, face, out)
+    _skin(mesh.bones, mesh.weights, bone_columns(skeleton.joints, body.rotations, body.joints), out)
     return out
+
+
+@kernel
+def bone_columns(resting: np.ndarray, rotations: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """(bones, 4, 8): what x, y, z and 1 add to a position (lanes 0 to 2) and a normal (3 to 5)."""
+    columns = np.zeros((len(joints), 4, LANES), np.float32)
+    for bone in range(len(joints)):
+        for i in range(3):
+            columns[bone, 3, i] = joints[bone, i]
+            for j in range(3):
+                columns[bone, j, i] = columns[bone, j, 3 + i] = rotations[bone, i, j]
+                columns[bone, 3, i] -= rotations[bone, i, j] * resting[bone, j]
+    return columns
 
 
 def vertex_areas(positions: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -52,7 +65,7 @@ def vertex_normals(positions: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 def shape_face(mesh: Mesh, face: np.ndarray, points: np.ndarray) -> None:
     starts, vertices, offsets = mesh.shape_starts, mesh.shape_vertices, mesh.shape_offsets
     for shape in range(len(face)):
-        weight = face[shape]
+        weight = np.float32(min(face[shape], 1))
         if weight > NEGLIGIBLE_WEIGHT:
             for row in range(starts[shape], starts[shape + 1]):
                 vertex = vertices[row]
@@ -61,21 +74,23 @@ def shape_face(mesh: Mesh, face: np.ndarray, points: np.ndarray) -> None:
 
 
 @kernel
-def _skin(bones: np.ndarray, weights: np.ndarray, m: np.ndarray, points: np.ndarray) -> None:
+def _skin(bones: np.ndarray, weights: np.ndarray, columns: np.ndarray, points: np.ndarray) -> None:
     for v in range(len(points)):
-        x, y, z = points[v, 0], points[v, 1], points[v, 2]
-        a, b, c = points[v, 3], points[v, 4], points[v, 5]
-        px = py = pz = nx = ny = nz = np.float32(0)
+        x, y, z = (
+            _both(points[v, 0], points[v, 3]),
+            _both(points[v, 1], points[v, 4]),
+            _both(points[v, 2], points[v, 5]),
+        )
+        moved = x * 0
         for k in range(4):
-            weight, bone = weights[v, k], bones[v, k]
-            if weight == 0:
-                break
-            px += weight * (m[bone, 0] * x + m[bone, 1] * y + m[bone, 2] * z + m[bone, 3])
-            py += weight * (m[bone, 4] * x + m[bone, 5] * y + m[bone, 6] * z + m[bone, 7])
-            pz += weight * (m[bone, 8] * x + m[bone, 9] * y + m[bone, 10] * z + m[bone, 11])
-            nx += weight * (m[bone, 0] * a + m[bone, 1] * b + m[bone, 2] * c)
-            ny += weight * (m[bone, 4] * a + m[bone, 5] * b + m[bone, 6] * c)
-            nz += weight * (m[bone, 8] * a + m[bone, 9] * b + m[bone, 10] * c)
+            at = 4 * LANES * np.int64(bones[v, k])
+            turned = (
+                load(columns, at) * x
+                + load(columns, at + LANES) * y
+                + load(columns, at + 2 * LANES) * z
+            )
+            moved += (turned + load(columns, at + 3 * LANES)) * weights[v, k]
+        nx, ny, nz = lane(moved, 3), lane(moved, 4), lane(moved, 5)
         scale = np.float32(1) / np.sqrt(nx * nx + ny * ny + nz * nz + np.float32(1e-12))
-        points[v, 0], points[v, 1], points[v, 2] = px, py, pz
+        points[v, 0], points[v, 1], points[v, 2] = lane(moved, 0), lane(moved, 1), lane(moved, 2)
         points[v, 3], points[v, 4], points[v, 5] = nx * scale, ny * scale, nz * scale

@@ -5,7 +5,7 @@ Walking those edges gives each pixel's exact coverage, for far less than supersa
 
 import numpy as np
 
-from engine.kernel import kernel
+from engine.kernel import inlined, kernel
 
 OPEN = -1
 
@@ -35,16 +35,24 @@ def smooth_outline(
     canvas: np.ndarray,
 ) -> None:
     """`tolerance` is how far in depth a pixel may lie from an edge and belong to its surface."""
+    edges, count = np.empty(3 * len(triangles) + 1, np.uint32), np.uint32(0)
+    # Without branches, which could not be predicted.
+    front, fronts = np.empty(len(triangles) + 1, np.uint32), np.uint32(0)
     for t in range(len(triangles)):
-        if facing[t]:
-            for corner in range(3):
-                other = neighbours[t, corner]
-                if other == OPEN or not facing[other]:
-                    start, end = triangles[t, corner], triangles[t, (corner + 1) % 3]
-                    _smooth_edge(screen, start, end, depth, tolerance, canvas)
+        front[fronts] = t
+        fronts += np.uint32(facing[t])
+    for t in front[:fronts]:
+        for corner in range(3):
+            other = neighbours[t, corner]
+            edges[count] = 4 * t + corner
+            count += np.uint32((other == OPEN) | (not facing[np.uint32(max(other, 0))]))
+    for edge in edges[:count]:
+        t, corner = edge >> 2, edge & 3
+        start, end = triangles[t, corner], triangles[t, (corner + 1) % 3]
+        _smooth_edge(screen, start, end, depth, tolerance, canvas)
 
 
-@kernel
+@inlined
 def _smooth_edge(
     screen: np.ndarray,
     start: int,

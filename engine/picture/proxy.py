@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from engine.body.geometry import rotation_of
-from engine.body.skeleton import Skeleton, build_skeleton
+from engine.body.skeleton import EYES, Skeleton, build_skeleton
 from engine.body.solver import Body, solve
 from engine.picture.camera import Camera
 from engine.picture.mesh import Mesh, deform
@@ -30,6 +30,10 @@ class Proxy:
         skeleton, camera = build_skeleton(self.anatomy), self.camera
         in_view = camera.width / 2 / camera.focal * (camera.z - skeleton.chest[2])
         return skeleton._replace(reach=in_view - FINGER_MARGIN * skeleton.width)
+
+    @cached_property
+    def face_centre(self) -> np.ndarray:
+        return (self.skeleton.nose + self.skeleton.joints[EYES : EYES + 2].mean(axis=0)) / 2
 
     def framed(self, size: Size) -> Self:
         return replace(self, camera=self.camera.framed(*size))

@@ -7,7 +7,7 @@ So a shadow softens with distance and moves smoothly, for a fraction of a shadow
 import numpy as np
 
 from engine.body.skeleton import IN_ARM, IN_HEAD, Skeleton
-from engine.kernel import kernel
+from engine.kernel import inlined, kernel
 from engine.picture.mesh import Mesh
 from engine.picture.raster import ONE
 
@@ -56,7 +56,7 @@ def _in_cells(
     return places, (sizes[0], sizes[1], sizes[2])
 
 
-@kernel
+@inlined
 def _corner(
     volume: np.ndarray, z: np.float32, y: np.float32, x: np.float32
 ) -> tuple[np.uint64, np.float32, np.float32, np.float32]:

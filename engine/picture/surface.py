@@ -8,12 +8,14 @@ from PIL import Image
 
 from engine.bundle import Bundle
 from engine.errors import GlosscastError
-from engine.kernel import kernel
+from engine.kernel import inlined, kernel
+from engine.lanes import Lanes, lane, load, shuffler
 from engine.picture.raster import HALF, ONE
 
 LIGHT_STEPS = 13
 # Colours at each normal: of everything, more on skin, and what shadow does to each of those.
 LIGHT_TERMS = 4
+_two_on, _three_on = shuffler(2, 3, 4, 5, 6, 7, 7, 7), shuffler(3, 4, 5, 5, 5, 5, 5, 5)
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Surface:
             raise GlosscastError(f"{path} is damaged: {error}") from error
 
 
-@kernel
+@inlined
 def light_cell(x: np.float32, y: np.float32) -> tuple[np.uint32, np.uint32, np.float32, np.float32]:
     """The row and column before a normal, and how far past them it lies."""
     last = np.float32(LIGHT_STEPS - 1.001)
@@ -52,16 +54,20 @@ def shine(
     light: np.ndarray, normals: np.ndarray, skin: np.ndarray, shadows: np.ndarray, out: np.ndarray
 ) -> None:
     """Fills the first three columns of `out`."""
-    cells, step = light.ravel(), np.uint64(3 * LIGHT_TERMS)
+    step = 3 * LIGHT_TERMS
     for v in range(len(normals)):
         row, column, s, t = light_cell(normals[v, 0], normals[v, 1])
-        at, shadow, bare = np.uint64(row * LIGHT_STEPS + column) * step, shadows[v], skin[v]
-        red = green = blue = np.float32(0)
-        for first, share in ((at, ONE - s), (at + np.uint64(LIGHT_STEPS) * step, s)):
-            for start, part in ((first, share * (ONE - t)), (first + step, share * t)):
-                terms = part, part * bare, part * shadow, part * bare * shadow
-                for term in range(LIGHT_TERMS):
-                    red += terms[term] * cells[start + np.uint64(3 * term)]
-                    green += terms[term] * cells[start + np.uint64(3 * term + 1)]
-                    blue += terms[term] * cells[start + np.uint64(3 * term + 2)]
-        out[v, 0], out[v, 1], out[v, 2] = red, green, blue
+        # Each half is two terms of three colours. The second is read early, to stay in its cell.
+        at = (np.int64(row) * LIGHT_STEPS + column) * step
+        shaded = _between(light, at + 4, s, t) * shadows[v]
+        terms = _between(light, at, s, t) + _two_on(shaded, shaded)
+        colour = terms + _three_on(terms, terms) * skin[v]
+        out[v, 0], out[v, 1], out[v, 2] = lane(colour, 0), lane(colour, 1), lane(colour, 2)
+
+
+@inlined
+def _between(light: np.ndarray, at: int, s: np.float32, t: np.float32) -> Lanes:
+    right, below = 3 * LIGHT_TERMS, 3 * LIGHT_TERMS * LIGHT_STEPS
+    upper = load(light, at) * (ONE - t) + load(light, at + right) * t
+    lower = load(light, at + below) * (ONE - t) + load(light, at + below + right) * t
+    return upper * (ONE - s) + lower * s

@@ -11,7 +11,7 @@ Tensors = dict[str, np.ndarray]
 
 class Graph(Protocol):
     def run(self, inputs: Tensors) -> Tensors:
-        """Float32 in and out. The outputs are valid until the next run."""
+        """Float32 in and out."""
 
 
 class Runtime(Protocol):

@@ -24,8 +24,13 @@ class OnnxGraph:
 class OnnxRuntime:
     name = "onnx"
 
+    def __init__(self, exact: bool = False) -> None:
+        """Unless it is `exact`, a network's 8-bit graph is used if it has one."""
+        self._exact = exact
+
     def load(self, bundle: Bundle, network: str) -> OnnxGraph:
-        path = bundle.file(f"{network}.onnx")
+        has_int8 = "int8_except" in bundle.manifest["networks"][network]
+        path = bundle.file(network + (".int8.onnx" if has_int8 and not self._exact else ".onnx"))
         try:
             return OnnxGraph(path)
         except Exception as error:  # ONNX Runtime's errors share no narrower base

@@ -10,6 +10,7 @@ from functools import partial
 from clients.video import Picture
 from engine.casting import Cast
 from engine.errors import GlosscastError, LimitError, UnavailableError
+from engine.parcels import pack
 from engine.pose import FPS, SLOWEST_FPS
 from server.metrics import Metrics
 from server.workers import link
@@ -94,8 +95,9 @@ class Pool:
             if not ready:
                 raise UnavailableError("no worker is running; try again shortly")
             new = await asyncio.to_thread(self._shelf.again, old)
+            (parcel,) = await self._parcels([new])
             # One worker tries it, before any other depends on it.
-            if isinstance(result := await ready[0].reload(name, new), str):
+            if isinstance(result := await ready[0].reload(name, new, parcel), str):
                 reason = self._shelf.explain(result)
                 self._shelf.discard(new)
                 raise GlosscastError(f"{name} was not reloaded: {reason}")
@@ -105,7 +107,7 @@ class Pool:
             for slot in self.slots:
                 if (
                     slot is not ready[0]
-                    and isinstance(await slot.reload(name, new), str)
+                    and isinstance(await slot.reload(name, new, parcel), str)
                     and slot.identity
                 ):
                     slot.hung.set()
@@ -137,9 +139,8 @@ class Pool:
             identity, text, *parts = await self._socket.recv_multipart()
             report = link.REPORTS.validate_json(text)
             if isinstance(report, link.Hello):
-                await self._socket.send_multipart(
-                    [identity, link.Load(stock=self.stock).model_dump_json().encode()]
-                )
+                self._tasks.append(asyncio.create_task(self._supply(identity)))
+                self._tasks[-1].add_done_callback(self._tasks.remove)
             elif isinstance(report, link.Ready):
                 self._welcome(identity, report)
             elif isinstance(report, link.Failed):
@@ -158,6 +159,18 @@ class Pool:
                         tenant.see(Picture.read(parts[0]))
                     else:
                         tenant.hear(report.reply)
+
+    async def _supply(self, identity: bytes) -> None:
+        order = link.Load(stock=(stock := self.stock)).model_dump_json().encode()
+        parcels = await self._parcels([*stock.lexicons, *stock.signers, *stock.backgrounds])
+        await self._socket.send_multipart([identity, order, *parcels])
+
+    async def _parcels(self, sources: list[str]) -> list[bytes]:
+        remote = self._launcher.is_remote
+        return [
+            await asyncio.to_thread(pack, source) if remote and self._shelf.holds(source) else b""
+            for source in sources
+        ]
 
     def _welcome(self, identity: bytes, report: link.Ready) -> None:
         if report.stock != self.stock:

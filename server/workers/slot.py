@@ -44,16 +44,16 @@ class Slot:
         self.reloads: deque[asyncio.Future[Catalogue | str]] = deque()
         self._slowness = 1.0  # how much longer frames take than they did in rehearsal
 
-    def order(self, order: BaseModel) -> None:
+    def order(self, order: BaseModel, *parts: bytes) -> None:
         if self.identity:
-            self._socket.send_multipart([self.identity, order.model_dump_json().encode()])
+            self._socket.send_multipart([self.identity, order.model_dump_json().encode(), *parts])
 
-    async def reload(self, lexicon: str, source: str) -> Catalogue | str:
+    async def reload(self, lexicon: str, source: str, parcel: bytes) -> Catalogue | str:
         """Or why not."""
         if not self.identity:
             return "the worker has stopped"
         self.reloads.append(asyncio.get_running_loop().create_future())
-        self.order(Reload(lexicon=lexicon, source=source))
+        self.order(Reload(lexicon=lexicon, source=source), parcel)
         return await asyncio.shield(self.reloads[-1])
 
     def load(self, without: Tenant | None = None) -> float:

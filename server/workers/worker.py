@@ -1,10 +1,12 @@
 """A worker: an engine that takes its orders from the web process."""
 
 import asyncio
+import ctypes
 import logging
+import sys
 import time
 from collections.abc import Coroutine
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import asdict
 
 import zmq.asyncio
@@ -26,6 +28,7 @@ from clients.video import Picture
 from engine.channel import Channel, Request
 from engine.errors import GlosscastError
 from engine.live import Engine, Tick
+from engine.parcels import Inbox
 from server.replies import error_reply
 from server.workers import link
 from server.workers.link import Answer, Catalogue, Invitation, Pulse, Stock
@@ -36,12 +39,16 @@ logger = logging.getLogger(__name__)
 def work(invitation: Invitation) -> None:
     """Returns only if the worker cannot start, or its engine fails."""
 
+    # Numba would load SciPy's BLAS, which no kernel of the engine uses: 0.2 s and 30 MB.
+    sys.modules.setdefault("scipy.linalg.cython_blas", None)  # type: ignore[arg-type]
+
     async def connected() -> None:
         with link.calling(invitation) as socket:
             await socket.send_string(link.Hello().model_dump_json())
-            stock = link.Load.model_validate_json(await socket.recv()).stock
+            text, *parcels = await socket.recv_multipart()
             try:
-                await Worker(stock, socket).serve(invitation.slot)
+                stock = link.Load.model_validate_json(text).stock
+                await Worker(stock, parcels, socket).serve(invitation.slot)
             except (GlosscastError, OSError) as error:
                 await socket.send_string(link.Failed(message=str(error)).model_dump_json())
 
@@ -49,14 +56,19 @@ def work(invitation: Invitation) -> None:
 
 
 class Worker:
-    def __init__(self, stock: Stock, socket: zmq.asyncio.Socket) -> None:
-        self._socket, self._stock = socket, stock
+    def __init__(self, stock: Stock, parcels: list[bytes], socket: zmq.asyncio.Socket) -> None:
+        """On another machine, there is a parcel for each of the stock's sources."""
+        self._socket, self._stock, self._inbox = socket, stock, Inbox()
+        lexicons, signers, backgrounds = (
+            [self._inbox.open(source, parcels.pop(0) if parcels else b"") for source in sources]
+            for sources in (stock.lexicons, stock.signers, stock.backgrounds)
+        )
         self._engine = Engine(
-            stock.lexicons,
-            stock.signers,
+            lexicons,
+            signers,
             stock.runtime,
             size=stock.size,
-            backgrounds=stock.backgrounds,
+            backgrounds=backgrounds,
             on_tick=self._count,
         )
         self._requests: dict[Id, Request] = {}
@@ -66,14 +78,16 @@ class Worker:
 
     async def serve(self, slot: int) -> None:
         async with self._engine, self._tasks:
+            _return_free_memory()
             self._report(link.Ready(slot=slot, stock=self._stock, catalogue=self._catalogue()))
             self._start(self._engine.wait())
             while True:
-                self._obey(link.ORDERS.validate_json(await self._socket.recv()))
+                text, *parcel = await self._socket.recv_multipart()
+                self._obey(link.ORDERS.validate_json(text), b"".join(parcel))
 
-    def _obey(self, order: link.Order) -> None:
+    def _obey(self, order: link.Order, parcel: bytes) -> None:
         if isinstance(order, link.Reload):
-            self._start(self._reload(order))
+            self._start(self._reload(order, parcel))
             return
         number, name = order.channel, str(order.channel)
         if isinstance(order, link.Open):
@@ -135,9 +149,9 @@ class Worker:
                 picture = Picture(packet.pts or 0, packet.is_keyframe, bytes(packet))
                 self._report(link.Drawn(channel=number), bytes(picture))
 
-    async def _reload(self, order: link.Reload) -> None:
+    async def _reload(self, order: link.Reload, parcel: bytes) -> None:
         try:
-            await self._engine.reload(order.lexicon, order.source)
+            await self._engine.reload(order.lexicon, self._inbox.open(order.source, parcel))
             self._report(link.Reloaded(result=self._catalogue()))
         except Exception as error:  # whatever is in the folder, the old lexicon goes on
             self._report(link.Reloaded(result=str(error)))
@@ -171,6 +185,12 @@ class Worker:
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         return self._tasks.create_task(work)
+
+
+def _return_free_memory() -> None:
+    """glibc would keep what loading and compiling have finished with."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _accepted(request_id: Id, request: Request) -> Accepted:

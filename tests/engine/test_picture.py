@@ -20,6 +20,7 @@ from engine.pose import PLACE, REST, arms, mirror
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST
 from tests.fixtures.signs import SIGNS
+from training.sheets import premultiplied
 from training.signer.finishing import with_details
 
 RANDOM = np.random.default_rng(0)
@@ -59,28 +60,42 @@ def test_a_smoothed_outline_is_near_the_true_coverage():
 
 
 def test_compositing_does_what_training_assumes():
-    pixels, box = RANDOM.random((160, 192, CHANNELS), np.float32), np.array([0, 160, 0, 192])
-    planes = torch.tensor(pixels).permute(2, 0, 1)
-    small = np.empty((CHANNELS, 40, 48), np.float32)
-    compose.shrink(pixels, box, small)
-    np.testing.assert_allclose(small, torch.nn.functional.avg_pool2d(planes, 4), atol=1e-5)
-
-    gain = RANDOM.random((64, 20, 24), np.float32)
-    compose.apply_gain(pixels, box, gain)
-    planes[:3] *= 1 + torch.pixel_shuffle(torch.tensor(gain), 8)
-    np.testing.assert_allclose(pixels, planes.permute(1, 2, 0), atol=1e-5)
-
-    region = np.empty((CHANNELS, REGION, REGION), np.float32)
-    compose.cut_region(pixels, 16, 32, region)
-    details = 0.1 * RANDOM.random((1, 16, REGION // 2, REGION // 2), np.float32)
-    expected = with_details(torch.tensor(region[None]), torch.tensor(details))[0].permute(1, 2, 0)
-    # Two regions at one place must do what one does.
-    compose.apply_details(pixels, np.array([[16, 32]] * 2), np.vstack([details] * 2))
-    inner = np.s_[FEATHER:-FEATHER]
-    np.testing.assert_allclose(
-        pixels[16:, 32:176][inner, inner, :4], expected[inner, inner], atol=1e-5
+    pixels, spans = (
+        RANDOM.uniform(0.1, 0.4, (160, 192, CHANNELS)).astype("f"),
+        np.tile((0, 192), (160, 1)),
     )
-    np.testing.assert_allclose(pixels[:17], planes.permute(1, 2, 0)[:17], atol=1e-5)
+    pixels[..., 3] += 0.5
+    planes = torch.tensor(pixels).permute(2, 0, 1)
+    small = np.empty((40, 48, CHANNELS), np.float32)
+    compose.shrink(pixels, spans, 0, small)
+    np.testing.assert_allclose(
+        small, torch.nn.functional.avg_pool2d(planes, 4).permute(1, 2, 0), atol=1e-5
+    )
+
+    gain, region = (
+        0.3 * RANDOM.random((20, 24, 64), np.float32),
+        np.empty((REGION, REGION, CHANNELS), np.float32),
+    )
+    compose.cut_region(pixels, gain, 0, 16, 32, region)
+    planes[:3] *= 1 + torch.pixel_shuffle(torch.tensor(gain).permute(2, 0, 1), 8)
+    np.testing.assert_allclose(region, planes[:, 16:, 32:176].permute(1, 2, 0), atol=1e-5)
+
+    details, frame = (
+        0.1 * RANDOM.random((1, REGION // 2, REGION // 2, 16), np.float32),
+        np.zeros((160, 192, 4), np.uint8),
+    )
+    expected = with_details(
+        planes[None, :, 16:, 32:176], torch.tensor(details).permute(0, 3, 1, 2)
+    )[0]
+    # Two regions at one place must do what one does.
+    compose.finish(
+        pixels, spans, gain, 0, np.array([[16, 32]] * 2), np.vstack([details] * 2), frame
+    )
+    made, inner = premultiplied(frame).transpose(2, 0, 1) / 255, np.s_[FEATHER:-FEATHER]
+    np.testing.assert_allclose(
+        made[:, 16:, 32:176][:, inner, inner], expected[:, inner, inner], atol=1 / 255
+    )
+    np.testing.assert_allclose(made[:, :17], planes[:4, :17], atol=1 / 255)
 
 
 def test_a_frame_depends_on_its_pose_alone():
@@ -91,6 +106,19 @@ def test_a_frame_depends_on_its_pose_alone():
     assert np.abs(together.astype(int) - alone).max() <= 1
     assert together.shape == (4, 480, 640, 4)
     assert not together[:, :, :20].any() and (together[:, 300, 320, 3] == 255).all()
+
+
+def test_a_moving_figure_leaves_no_trail_in_the_video():
+    background, moving = (
+        load_background("#785028", (200, 64)),
+        Encoder(load_background("#785028", (200, 64))),
+    )
+    for number, left in enumerate((0, 170, 40, 200)):
+        rgba, fresh = np.zeros((64, 200, 4), np.uint8), Encoder(background)
+        rgba[9 : 20 + number, left : left + 30] = 255
+        for encoder in (moving, fresh):
+            encoder.encode(rgba, number)
+        np.testing.assert_array_equal(moving._planes, fresh._planes)
 
 
 def test_colours_survive_encoding():

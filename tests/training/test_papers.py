@@ -80,24 +80,22 @@ LOSSES = ["vanilla", "least-squares", "hinge", "wgan-gp", "none", "vanilla", "hi
 DESIGNS = [
     Design(m, **SMALL, rate=0.01, adversarial=a) for m, a in zip(SYNTHSL, LOSSES, strict=True)
 ]
-DESIGNS += [Design("cui", **SMALL, rate=2e-3, without=w) for w in [(), *zip(ABLATIONS)]]
+DESIGNS += [Design("cui", **SMALL, rate=1e-3, without=w) for w in [(), *zip(ABLATIONS)]]
 
 
 @pytest.mark.parametrize("design", DESIGNS, ids=lambda d: "-".join([d.model, *d.without]))
 def test_each_model_learns(design, samples, words):
     lesson, frames = lesson_for(design, samples, words), torch.arange(4)
 
-    def error():
-        made = lesson.network(**lesson.inputs(frames))
-        made = made[0] if design.model == "cui" else made
-        return float((made.detach() - samples.at(frames, "cpu")[0]).abs().mean())
-
-    before, optimiser = error(), lesson.optimiser()
-    for _ in range(20 if design.model == "cui" else 10):
+    optimiser, true = lesson.optimiser(), samples.at(frames, "cpu")[0]
+    for _ in range(30 if design.model == "cui" else 15):
         optimiser.zero_grad()
         lesson().backward()
         optimiser.step()
-    assert error() < 0.75 * before
+    made = lesson.network(**lesson.inputs(frames))
+    matte = (made[0] if design.model == "cui" else made)[:, 3].detach()
+    # An empty picture has a low error too, so it is the figure that must have been found.
+    assert matte[true[:, 3] > 0].mean() > matte[true[:, 3] < 0].mean() + 0.5
 
 
 @pytest.mark.parametrize(

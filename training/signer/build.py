@@ -26,7 +26,13 @@ from training.person.colouring import personal_surface
 from training.person.sharpening import with_sharp_hands
 from training.run import Run
 from training.signer.examples import Lesson
-from training.signer.finishing import NETWORKS, Finisher, starting_networks, store_networks
+from training.signer.finishing import (
+    CALIBRATION_FRAMES,
+    NETWORKS,
+    Finisher,
+    starting_networks,
+    store_networks,
+)
 from training.signer.footage import Footage
 from training.signer.quality import measure
 from training.signer.template import from_template, pretrained
@@ -127,7 +133,7 @@ def build_signer(
         )
         steps = finisher.learn([lesson], [held_out], budget)
         manifest["recipe"]["steps"][str(scale)] = steps
-        results.append((scale, networks, (lesson[0], footage.some(3))))
+        results.append((scale, networks, (lesson[0], footage.some(CALIBRATION_FRAMES))))
         networks = deepcopy(networks)
     if not run.team.leads:
         return {}

@@ -59,7 +59,9 @@ def coarse_examples(lessons: list[Lesson], device: str) -> Examples:
         shortfall = np.einsum("yxc,yxc->yx", colour, lacking) / (brightness + 1e-6)
         # It cannot mend an outline either.
         planes = torch.from_numpy(np.stack([brightness, shortfall]) * (target[..., MATTE] > 0.5))
-        rows.append(_half(small, functional.pixel_unshuffle(planes, compose.GAIN_BLOCK)))
+        rows.append(
+            _half(small, functional.pixel_unshuffle(planes, compose.GAIN_BLOCK).permute(1, 2, 0))
+        )
     return Examples(*_stacked(rows, device))
 
 
@@ -68,12 +70,11 @@ def fine_examples(lessons: list[Lesson], coarse: nn.Module, device: str) -> Exam
     rows, hands = [], []
     for guide, canvas, small, target in _drawn(lessons, "regions"):
         gain = coarse(torch.from_numpy(small[None]).to(device))[0].contiguous().cpu().numpy()
-        compose.apply_gain(canvas.pixels, canvas.box, gain)
         for order, (top, left) in enumerate(canvas.regions):
-            region, wanted = np.empty((2, CHANNELS, guide.region, guide.region), np.float32)
-            compose.cut_region(canvas.pixels, top, left, region)
-            compose.cut_region(target, top, left, wanted)
-            rows.append(_half(region, wanted[: MATTE + 1]))
+            region, wanted = np.empty((2, guide.region, guide.region, CHANNELS), np.float32)
+            compose.cut_region(canvas.pixels, gain, 0, top, left, region)
+            compose.cut_region(target, compose.NO_GAIN, 0, top, left, wanted)
+            rows.append(_half(region, wanted[..., : MATTE + 1]))
             hands.append(order > 0)
     return Examples(*_stacked(rows, device), torch.tensor(hands))
 
@@ -93,9 +94,9 @@ def _drawn(
                 # The canvas runs on past the picture, where there is nothing to learn from.
                 canvas.pixels[height:], canvas.pixels[:, width:] = 0, 0
                 small = np.zeros(
-                    (CHANNELS, *np.array(target.shape[:2]) // compose.SHRINK), np.float32
+                    (*np.array(target.shape[:2]) // compose.SHRINK, CHANNELS), np.float32
                 )
-                compose.shrink(canvas.pixels, canvas.box, small)
+                compose.shrink(canvas.pixels, canvas.spans, 0, small)
                 target[..., : MATTE + 1] = canvas.pixels[..., : MATTE + 1]
                 target[*known, : MATTE + 1] = frame[known] / np.float32(255)
                 yield guide, canvas, small, target
@@ -103,7 +104,7 @@ def _drawn(
 
 
 def _half(*pictures: np.ndarray | torch.Tensor) -> list[torch.Tensor]:
-    return [torch.as_tensor(picture).half().permute(1, 2, 0) for picture in pictures]
+    return [torch.as_tensor(picture).half() for picture in pictures]
 
 
 def _stacked(rows: list[list[torch.Tensor]], device: str) -> tuple[torch.Tensor, torch.Tensor]:

@@ -35,6 +35,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
         },
         "output": "gain",
         "sides": [CANVAS_STEP // compose.SHRINK, LONGEST_SIDE // compose.SHRINK],
+        "int8_except": [],
         "half": True,
     },
     "fine": {
@@ -42,6 +43,8 @@ NETWORKS: dict[str, dict[str, Any]] = {
         "options": {"inputs": CHANNELS, "outputs": 16, "widths": [16, 24, 32, 32], "stem": 4},
         "output": "detail",
         "sides": [GRID, region_side(LONGEST_SIDE)],
+        # The stem looks for faint edges; in 8 bits it would cost 0.2 dB.
+        "int8_except": ["/Transpose", "/stem/Conv", "/Relu"],
         "half": True,
     },
 }
@@ -51,6 +54,7 @@ CROP = 96
 GPU_BATCHES = 8  # times the CPU's batch
 FEATURE_LAYERS, FEATURE_CROP, FEATURE_WEIGHT = 7, 64, 0.01
 SHOWN = 8
+CALIBRATION_FRAMES = 16
 
 Networks = dict[str, nn.Module]
 
@@ -64,18 +68,19 @@ def starting_networks(start: Bundle | None, scale: int) -> Networks:
 
 def store_networks(bundle: Bundle, networks: Networks, guide: Lesson, scale: int) -> None:
     """The lesson gives real inputs, on which the graphs are checked."""
-    few = [(guide[0], guide[1].some(3))]
+    few = [(guide[0], guide[1].some(CALIBRATION_FRAMES))]
     examples = {
         "coarse": coarse_examples(few, "cpu"),
         "fine": fine_examples(few, networks["coarse"].cpu(), "cpu"),
     }
     for name, network in networks.items():
-        inputs = np.resize(guides := examples[name].first(3)[0].numpy(), (3, *guides.shape[1:]))
+        guides = examples[name].guides.float().numpy()
+        inputs = np.resize(guides, (max(len(guides), 3), *guides.shape[1:]))
         store_network(bundle, f"{name}{scale}", NETWORKS[name], network, {"guide": inputs})
 
 
 def with_details(regions: torch.Tensor, details: torch.Tensor) -> torch.Tensor:
-    """What `compose.apply_details` does inside one region, in a form that has gradients."""
+    """What `compose.finish` does inside one region, in a form that has gradients."""
     colour, matte = regions[:, :MATTE], regions[:, MATTE : MATTE + 1]
     tint, edge = functional.pixel_shuffle(details, 2).split([3, 1], dim=1)
     corrected = torch.cat([colour + tint * (colour + compose.BLACK_LIFT * matte), matte], dim=1)
@@ -162,7 +167,7 @@ class Finisher:
 
     def _forward(self, name: str, guides: torch.Tensor) -> torch.Tensor:
         with torch.autocast("cuda", torch.bfloat16, self.device != "cpu"):
-            return self.networks[name](guides).float()
+            return self.networks[name](guides.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).float()
 
     def _train(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 from engine.body.hand import axes
 from engine.kernel import kernel
 from engine.picture.proxy import Proxy
-from engine.picture.raster import FAR, Fragments, rasterise
+from engine.picture.raster import FAR, Fragments, cover
 from training.synthetic.look import Look
 
 # A surface sample: position, smooth normal, and then these.
@@ -63,7 +63,7 @@ class Lighting:
         for index, (kind, share, view) in enumerate(self._lights):
             depth[:] = FAR
             screen = corners @ view.T + np.float32(SHADOW_SIZE / 2)
-            rasterise(screen, self._shape.mesh.triangles, True, self._shadow)
+            cover(screen, self._shape.mesh.triangles, True, depth, self._shadow.triangle)
             group = slice(*starts[index % PATTERN**2 :][:2])
             _gather(
                 lifted[group],

@@ -8,6 +8,7 @@ from PIL import Image
 
 from engine.body.skeleton import IN_EYE
 from engine.kernel import kernel
+from engine.lanes import lane
 from engine.picture.outline import neighbours_of, smooth_outline
 from engine.picture.raster import FAR, Fragments, rasterise, sample_texture
 from training.synthetic.character import Character
@@ -99,9 +100,11 @@ def _surface(
         # Skin hides its own bumps, because light spreads under it.
         relief, size = (1 - 0.3 * surface[s, SKIN]) * (1 - surface[s, EYE]), 1e-12
         for i in range(3):
-            tilt = (bump[0] - 128) * tangents[t, 0, i] + (bump[1] - 128) * tangents[t, 1, i]
-            surface[s, NORMAL + i] = relief * tilt + (bump[2] - 128) * surface[s, 3 + i]
-            surface[s, ALBEDO + i] = (texel[i] / 255) ** 2
+            tilt = (lane(bump, 0) - 128) * tangents[t, 0, i] + (lane(bump, 1) - 128) * tangents[
+                t, 1, i
+            ]
+            surface[s, NORMAL + i] = relief * tilt + (lane(bump, 2) - 128) * surface[s, 3 + i]
+            surface[s, ALBEDO + i] = (lane(texel, i) / 255) ** 2
             size += surface[s, NORMAL + i] ** 2
         for i in range(3):
             surface[s, NORMAL + i] /= np.sqrt(size)
