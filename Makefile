@@ -10,17 +10,21 @@ TEST_PACKAGES := chromium coturn git iproute2 libegl1 libgl1 libgles2 libglib2.0
 export GLOSSCAST_HOLISTIC_MODEL ?= $(abspath $(wildcard $(DATA)/mediapipe/holistic_landmarker.task))
 export GLOSSCAST_DATA := $(abspath $(DATA))
 
-.PHONY: run test lint test-offline test-install test-data bench lexicons start signers quality readback animation
+.PHONY: run test lint test-live test-offline test-install test-data bench motion table \
+	lexicons start signers quality readback animation
 
 run: .venv/serving
 	$(BIN)/python -m server $(ARGS)
 
-# Tests that keep to a clock run alone. The others share two cores.
+# Two at a time, the longest first. Those that mostly wait on a clock are a job of their own.
 LIVE := tests/clients tests/server tests/engine/test_channels.py
+# Training would otherwise spend much of its time mapping and unmapping memory.
+LEAN := OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=2000000000 MALLOC_TRIM_THRESHOLD_=4000000000
 test: .venv/developing
-	$(MAKE) -j2 -O lint test-install
+	$(LEAN) $(MAKE) -j2 -O test-offline test-live $(ALSO) test-install lint
+
+test-live: .venv/developing
 	.ci/loopback $(BIN)/pytest $(LIVE)
-	OMP_NUM_THREADS=1 $(MAKE) -j2 -O test-offline $(ALSO)
 
 test-offline: .venv/developing
 	.ci/loopback $(BIN)/pytest $(LIVE:%=--ignore %)
@@ -38,15 +42,18 @@ test-data: .venv/developing
 	.ci/loopback $(BIN)/pytest -m data tests/test_data.py
 
 bench: .venv/developing
-	$(BIN)/python -m benchmarks.frame
-	$(BIN)/python -m benchmarks.frame --signer navy
-	$(BIN)/python -m benchmarks.frame --size 1280x720
-	.ci/loopback $(BIN)/python -m benchmarks.stream
+	.ci/loopback $(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+motion: .venv/developing
 	$(BIN)/python -m benchmarks.fluency
 	$(BIN)/python -m benchmarks.fluency --lexicon fsl
 	$(BIN)/python -m benchmarks.contact $(DATA)/lsf-jauvert --lexicon fsl
 	$(BIN)/python -m benchmarks.alignment $(SENTENCES) --lexicon fsl
-	$(BIN)/python -m benchmarks.scale
+
+# Without --small, the models are as published.
+TABLE ?= --small --minutes 2 --predictor-steps 1000
+table: .venv/developing
+	$(LEAN) $(BIN)/python -m benchmarks.table $(DATA) -o runs/table $(TABLE)
 
 # The commands that made the built-in bundles, their figures and the README's animation.
 ASE := $(DATA)/asl-dpan --about recipes/ase.toml --alphabet $(DATA)/asl-alphabet

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import httpx
 import numpy as np
 
-from benchmarks.peers import counting_viewer, keep_signing
+from benchmarks.peers import counting_viewer, keep_signing, websocket_viewer
 from benchmarks.rig import Server, running_server
 from clients.client import connect
 from engine.command_line import SizeOption, new_app, run
@@ -21,8 +21,10 @@ def benchmark(
     viewers: int = 50,
     channels: int = 1,
     idle: int = 0,
+    websocket: bool = False,
     signing: bool = True,
     lexicon: str = "fsl",
+    signer: str = "charcoal",
     size: SizeOption = "640x480",
     seconds: int = 20,
 ) -> None:
@@ -36,7 +38,9 @@ def benchmark(
             for name in (f"channel{number}" for number in range(channels)):
                 try:
                     for _ in range(viewers):
-                        viewer = counting_viewer(server.url, name)
+                        viewer = (websocket_viewer if websocket else counting_viewer)(
+                            server.url, name
+                        )
                         arrivals.append(await stack.enter_async_context(viewer))
                 except httpx.HTTPStatusError as error:
                     print(f"{name} was refused: {error.response.json()['message']}")
@@ -61,7 +65,7 @@ def benchmark(
                 )
                 print(f"99% of frames follow the last within {gap:.0f} ms")
 
-    with running_server("--lexicon", lexicon, "--size", size) as server:
+    with running_server("--lexicon", lexicon, "--signer", signer, "--size", size) as server:
         asyncio.run(measure(server))
 
 

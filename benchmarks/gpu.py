@@ -1,31 +1,38 @@
 """Trains, then checks and times every GPU path: `python -m benchmarks.gpu -o DIR`.
 
-It needs neither PyAV nor MediaPipe. Without a GPU it rehearses, and says what it could not run.
+It needs neither MediaPipe nor, but for the encoders, PyAV.
+Without a GPU it rehearses, and says what it could not run.
 """
 
 import json
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 import numpy as np
 import torch
 import typer
 
+from benchmarks.published import published_network
 from benchmarks.timing import milliseconds
+from engine.agreement import LEAST_DB, similarity
 from engine.bundle import Bundle, open_bundle
+from engine.card.generator import CardGenerator, Replay
 from engine.command_line import LexiconOption, SignerOption, SizeOption, new_app, run
 from engine.errors import GlosscastError
 from engine.forecaster import Forecaster
-from engine.generator import load_generator
+from engine.generator import Generator, load_generator, load_graphs, load_guide
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import perform
-from engine.picture.size import read_size
+from engine.picture.size import USUAL_SIZE, read_size
 from engine.runtimes.base import Runtime
 from engine.runtimes.onnx import OnnxRuntime
 from engine.runtimes.tensorrt import TensorRtRuntime, installed_backend, unavailable
-from engine.runtimes.torch import TorchRuntime
+from engine.runtimes.torch import InPrecision, TorchRuntime
 from engine.scheduler import AT_REST
 from exporters.plans import add_plans
 from training.about import About
@@ -35,12 +42,49 @@ from training.signer.template import pretrained
 from training.synthetic.look import read_look
 from training.synthetic.synthesis import Order, synthesise
 
-BATCHES = (1, 16)
+BATCHES, SWIN_BATCHES = (1, 8), (1, 8, 32)
 POSE_TOLERANCE, PIXEL_TOLERANCE = 0.02, 4
 app = new_app()
 
 
-def outputs(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> tuple[np.ndarray, np.ndarray]:
+def on_host(runtime: Runtime, signer: Bundle) -> Generator:
+    """With only the networks on the runtime's device."""
+    return load_generator(signer, SimpleNamespace(load=runtime.load, device="cpu"))  # type: ignore[arg-type]
+
+
+def on_card(runtime: Runtime, signer: Bundle) -> CardGenerator:
+    return CardGenerator(load_guide(signer), *load_graphs(signer, runtime, USUAL_SIZE))  # type: ignore[arg-type]
+
+
+def card_check(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> dict[str, Any]:
+    made = outputs(OnnxRuntime(), lexicon, signer, on_card(runtime, signer))[1]
+    decibels = min(map(similarity, made, outputs(OnnxRuntime(exact=True), lexicon, signer)[1]))
+    return {"whole_frame_db": round(decibels, 1), "agrees": decibels >= LEAST_DB}
+
+
+def swin_milliseconds(repeats: int) -> dict[str, float]:
+    """A frame's share, in half precision and as a CUDA graph."""
+    network, inputs, _ = published_network("swin-t")
+    swin, times = InPrecision(network, torch.float16).cuda(), {}
+    for batch in SWIN_BATCHES:
+        values = [np.resize(each, (batch, *each.shape[1:])) for each in inputs.values()]
+        times[f"x{batch}"] = (
+            milliseconds(partial(Replay(swin, values, "cuda"), values), repeats) / batch
+        )
+    return times
+
+
+def encoders() -> dict[str, str]:
+    try:
+        from engine.encoder import NVENC, X264, trouble_with
+    except ImportError as error:
+        return {"not run": str(error)}
+    return {name: trouble_with(name) or "agrees" for name in (X264, NVENC)}
+
+
+def outputs(
+    runtime: Runtime, lexicon: Lexicon, signer: Bundle, draw: Generator | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """A forecast of a few signs, and a batch of frames from their stored motion."""
     entries = lexicon.entries[:: max(len(lexicon.entries) // 4, 1)]
     moments = perform(
@@ -48,7 +92,7 @@ def outputs(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> tuple[np.ndar
         Forecaster(lexicon.bundle, runtime),
     )
     poses = np.array([entry.motion[len(entry.motion) // 2] for entry in entries])
-    frames, _ = load_generator(signer, runtime).step(
+    frames, _ = (draw or on_host(runtime, signer)).step(
         poses, [AT_REST] * len(poses), [None] * len(poses)
     )
     return np.array([moment.pose for moment in moments]), frames.astype(int)
@@ -57,7 +101,7 @@ def outputs(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> tuple[np.ndar
 def check(runtime: Runtime, lexicon: Lexicon, signer: Bundle) -> dict[str, Any]:
     """The largest differences from ONNX Runtime."""
     (poses, frames), (true_poses, true_frames) = (
-        outputs(r, lexicon, signer) for r in (runtime, OnnxRuntime())
+        outputs(r, lexicon, signer) for r in (runtime, OnnxRuntime(exact=True))
     )
     pose_error = float(np.abs(poses - true_poses).max())
     # The colour of a pixel that is nearly transparent does not show.
@@ -99,6 +143,7 @@ def benchmark(
     lexicon: LexiconOption = None,
     signer: SignerOption = None,
     repeats: int = 30,
+    channels: Annotated[int, typer.Option(help="To serve at the end, on a GPU.")] = 64,
 ) -> None:
     # What can be wrong is found before the long steps.
     words, settings = Lexicon(open_bundle("lexicon", lexicon)), About.read(about)
@@ -121,22 +166,47 @@ def benchmark(
     words = Lexicon(open_bundle("lexicon", output / "plans/lexicon"))
     looks = open_bundle("signer", output / "plans/signer")
 
-    runtimes: dict[str, Runtime] = {
-        "onnx": OnnxRuntime(),
-        f"torch on {TorchRuntime().device}": TorchRuntime(),
+    runtimes: dict[str, tuple[Runtime, Lexicon, Bundle]] = {
+        "onnx": (OnnxRuntime(exact=True), words, looks),
+        f"torch on {TorchRuntime().device}": (TorchRuntime(), words, looks),
     }
     if reason := unavailable():
         report["tensorrt"] = f"plans were built but not run: {reason}"
     else:
-        runtimes["tensorrt"] = TensorRtRuntime()
-    for name, runtime in runtimes.items():
-        report[name] = check(runtime, words, looks) | {
-            "ms": timings(runtime, words, looks, repeats)
-        }
+        runtimes["tensorrt"] = TensorRtRuntime(), words, looks
+    try:
+        for bundle in (words.bundle, looks):
+            add_plans(bundle, output / "torch-plans" / bundle.manifest["kind"], "torch-tensorrt")
+        own = (open_bundle(kind, output / "torch-plans" / kind) for kind in ("lexicon", "signer"))  # type: ignore[arg-type]
+        runtimes["torch-tensorrt"] = TensorRtRuntime(), Lexicon(next(own)), next(own)
+    except GlosscastError as error:
+        report["torch-tensorrt"] = f"not run: {error}"
+    for name, case in runtimes.items():
+        report[name] = check(*case) | {"ms": timings(*case, repeats)}
+        if name != "onnx" and looks.manifest["model"] == "guided":
+            report[f"{name}, whole frames"] = card_check(*case)
+    report["encoders"] = encoders()
+    if report["gpu"]:
+        report["swin-t, ms a frame"] = swin = swin_milliseconds(repeats)
+        for name in runtimes:
+            best = min(report[name]["ms"][f"pose to picture x{n}"] / n for n in BATCHES)
+            report[name]["times swin-t"] = round(min(swin.values()) / best, 1)
     (output / "report.json").write_text(json.dumps(report, indent=1))
     print(json.dumps(report, indent=1))
-    if wrong := [name for name in runtimes if not report[name]["agrees"]]:
+    if wrong := [k for k, v in report.items() if isinstance(v, dict) and v.get("agrees") is False]:
         raise GlosscastError(f"{', '.join(wrong)} disagrees with ONNX Runtime")
+    if report["gpu"] and channels and "not run" not in report["encoders"]:
+        crowd = [
+            "--viewers",
+            "1",
+            "--channels",
+            str(channels),
+            "--lexicon",
+            str(words.bundle.folder),
+        ]
+        subprocess.run(
+            [sys.executable, "-m", "benchmarks.crowd", *crowd, "--signer", looks.folder], check=True
+        )
 
 
 if __name__ == "__main__":

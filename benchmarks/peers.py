@@ -10,7 +10,9 @@ from functools import cache
 import httpx
 from aiortc import RTCConfiguration, RTCPeerConnection, RTCSessionDescription
 
+from clients.address import Address
 from clients.client import connect
+from clients.video import pictures
 from engine.bundle import open_bundle
 from engine.lexicon import Lexicon
 from server.webrtc.aiortc_private import listen_on
@@ -58,11 +60,24 @@ async def counting_viewer(
         yield arrivals
 
 
-async def keep_signing(server: str, channel: str = "main", lexicon: str | None = None) -> None:
+@asynccontextmanager
+async def websocket_viewer(server: str, channel: str = "main") -> AsyncIterator[list[float]]:
+    arrivals: list[float] = []
+
+    async def count() -> None:
+        async for _ in pictures(Address(server, channel)):
+            arrivals.append(time.monotonic())
+
+    counting = asyncio.create_task(count())
+    yield arrivals
+    counting.cancel()
+
+
+async def keep_signing(server: str, channel: str = "main", lexicon: str = "ase") -> None:
     chooser = random.Random(channel)
-    async with connect(server, channel, lexicon=lexicon) as client:
+    async with connect(server, channel) as client:
         request = None
         while True:
-            following = await client.sign(chooser.choices(glosses_of(lexicon or "ase"), k=3))
+            following = await client.sign(chooser.choices(glosses_of(lexicon), k=3))
             await (request.wait() if request else asyncio.sleep(0))
             request = following

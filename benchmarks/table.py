@@ -3,7 +3,6 @@
 It prints the tables of docs/papers.md. By default the models are as published, which needs a GPU.
 """
 
-import inspect
 import platform
 from collections.abc import Iterator
 from functools import partial
@@ -15,12 +14,12 @@ import torch
 import typer
 
 from benchmarks.comparison import Bench, Comparison
+from benchmarks.published import published_network
 from benchmarks.timing import milliseconds
 from engine.bundle import Bundle, open_bundle
 from engine.command_line import new_app, run
 from engine.forecaster import HISTORY, Forecaster
 from engine.generator import load_generator
-from engine.networks.catalogue import build_network, outputs_of
 from engine.runtimes.onnx import OnnxGraph, OnnxRuntime
 from exporters.to_onnx import export
 from training.actions import cue_for
@@ -105,16 +104,6 @@ def forecaster_row(comparison: Comparison, data: str, model: str) -> dict[str, A
         "Parameters": parameters(lexicon.bundle),
         "ms": cell(milliseconds(partial(step, history, [cue_for((gloss, 0.5))], [{}])), ".2f"),
     }
-
-
-def published_network(model: str) -> tuple[torch.nn.Module, dict[str, np.ndarray], list[str]]:
-    """Untrained, which changes neither size nor time; with two inputs, and its outputs' names."""
-    description, side = Design(model).network(), Design(model).pixels
-    network = build_network(description).eval()
-    shapes = {"base": (4, side, side), "progress": (2,), "label": (1,), "memory": (4, 512)}
-    names, random = inspect.signature(network.forward).parameters, np.random.default_rng(0)
-    inputs = {name: random.random((2, *shapes.get(name, (96, 2))), np.float32) for name in names}
-    return network, inputs, outputs_of(description)
 
 
 def published_rows() -> Iterator[dict[str, Any]]:

@@ -87,13 +87,14 @@ class Channel:
         forecaster: Forecaster,
         generator: Generator,
         picture: np.ndarray | None,
+        nvenc: bool = False,
     ) -> None:
         """`picture` is the background, unless the cast's is a colour."""
         self.name, self.cast = name, cast
         self.forecaster, self.generator = forecaster, generator
         self.performer, self.easel, self.status = Performer(), Easel(), Status()
         self._planner, self._planning = Planner(lexicon), asyncio.Lock()
-        self._picture = picture
+        self._picture, self._nvenc = picture, nvenc
         self._requests: dict[Plan, Request] = {}
         self._frames: Feed[Frame] = Feed(FPS)
         self._packets: Feed[av.Packet] = Feed(FPS, lambda packet: packet.is_keyframe)
@@ -106,8 +107,8 @@ class Channel:
     def encoder(self) -> Encoder:
         """Made for the first viewer, since it is most of a channel's memory."""
         if self._picture is None:
-            return Encoder(load_background(self.cast.background, self.generator.size))
-        return Encoder(self._picture)
+            return Encoder(load_background(self.cast.background, self.generator.size), self._nvenc)
+        return Encoder(self._picture, self._nvenc)
 
     @property
     def lexicon(self) -> Lexicon:

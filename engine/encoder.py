@@ -1,51 +1,97 @@
 """H.264 that every browser decodes: constrained baseline, no delay, Annex B."""
 
+from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 
 import av
 import numpy as np
 from av.video.frame import PictureType
 
 from engine.picture.colour import to_yuv420
-from engine.picture.size import USUAL_SIZE
+from engine.picture.size import USUAL_SIZE, Size
 from engine.pose import FPS
 
 TIME_BASE = Fraction(1, FPS)
 KEYFRAME_SECONDS = 2
 USUAL_KILOBITS = 1500  # the most a second at the usual size; larger pictures get more
 BUFFER_SECONDS = 0.4
-_SETTINGS = {
-    "crf": 22,
-    # Adaptive quantisation would move bits from the fingers to flat cloth.
-    "aq-mode": 0,
-    "keyint": KEYFRAME_SECONDS * FPS,
-    "scenecut": 0,
-    "repeat-headers": 1,
-    "colorprim": "bt709",
-    "transfer": "bt709",
-    "colormatrix": "bt709",
+BT709 = 1
+X264, NVENC = "libx264", "h264_nvenc"
+_OPTIONS = {
+    X264: {
+        "preset": "superfast",
+        "tune": "zerolatency",
+        "crf": "22",
+        # Adaptive quantisation would move bits from the fingers to flat cloth.
+        "x264-params": "aq-mode=0:scenecut=0:repeat-headers=1",
+    },
+    NVENC: {
+        "preset": "p4",
+        "tune": "ull",
+        "rc": "vbr",
+        "cq": "22",
+        "b": "0",
+        "zerolatency": "1",
+        "delay": "0",
+    },
 }
+LEAST_DB = 30  # for another encoder's trial pictures
+
+
+def open_codec(name: str, size: Size) -> av.VideoCodecContext:
+    kilobits = round(USUAL_KILOBITS * max(np.prod(size) / np.prod(USUAL_SIZE), 1) ** 0.65)
+    codec = av.VideoCodecContext.create(name, "w")
+    assert isinstance(codec, av.VideoCodecContext)
+    (codec.width, codec.height), codec.pix_fmt = size, "yuv420p"
+    codec.time_base, codec.framerate = TIME_BASE, Fraction(FPS)
+    codec.thread_count, codec.gop_size, codec.max_b_frames = 1, KEYFRAME_SECONDS * FPS, 0
+    codec.colorspace = codec.color_primaries = codec.color_trc = BT709
+    limits = {"maxrate": f"{kilobits}k", "bufsize": f"{round(BUFFER_SECONDS * kilobits)}k"}
+    codec.options = _OPTIONS[name] | limits | {"profile": "baseline", "forced-idr": "1"}
+    codec.open()
+    return codec
+
+
+@cache
+def trouble_with(name: str) -> str | None:
+    """Why an encoder cannot be used: it does not open, holds frames back, or spoils them."""
+    width, height = USUAL_SIZE
+    rows, columns = np.mgrid[: height * 3 // 2, :width]
+    try:
+        codec, decoder = open_codec(name, USUAL_SIZE), av.VideoCodecContext.create("h264", "r")
+        for number in range(3):
+            planes = (128 + 60 * np.sin(rows / 20) * np.sin(columns / 30 + number)).astype(np.uint8)
+            (frame,) = decoder.decode(_encode(codec, planes, number, False))
+            error = np.square(frame.to_ndarray() - planes.astype(float)).mean()
+            if error > 255**2 / 10 ** (LEAST_DB / 10):
+                return "its pictures are wrong"
+    except (av.FFmpegError, ValueError) as failure:
+        return str(failure)
+    return None
+
+
+def _encode(
+    codec: av.VideoCodecContext, planes: np.ndarray, number: int, keyframe: bool
+) -> av.Packet:
+    frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+    frame.pts, frame.time_base = number, TIME_BASE
+    if keyframe:
+        frame.pict_type = PictureType.I
+    (packet,) = codec.encode(frame)
+    return packet
 
 
 class Encoder:
-    def __init__(self, background: np.ndarray) -> None:
+    def __init__(self, background: np.ndarray, nvenc: bool = False) -> None:
         """The background, from `load_background`, has the frames' size."""
         self._background, (height, width) = background, background.shape[:2]
-        kilobits = round(USUAL_KILOBITS * max(width * height / np.prod(USUAL_SIZE), 1) ** 0.65)
-        limits = {"vbv-maxrate": kilobits, "vbv-bufsize": round(BUFFER_SECONDS * kilobits)}
-        self._codec = av.VideoCodecContext.create("libx264", "w")
-        self._codec.width, self._codec.height, self._codec.pix_fmt = width, height, "yuv420p"
-        self._codec.time_base, self._codec.framerate = TIME_BASE, Fraction(FPS)
-        self._codec.thread_count = 1
-        self._codec.options = {
-            "preset": "superfast",
-            "tune": "zerolatency",
-            "profile": "baseline",
-            "forced-idr": "1",
-            "x264-params": ":".join(
-                f"{key}={value}" for key, value in (_SETTINGS | limits).items()
-            ),
-        }
+        codec = None
+        if nvenc and not trouble_with(NVENC):
+            # A card has only so many sessions.
+            with suppress(av.FFmpegError):
+                codec = open_codec(NVENC, (width, height))
+        self._codec = codec or open_codec(X264, (width, height))
         self._planes = np.empty((height * 3 // 2, width), np.uint8)
         self._stale = np.tile((0, width), (height // 2, 1))
         self._last: np.ndarray | None = None
@@ -55,9 +101,4 @@ class Encoder:
         if rgba is not self._last:
             to_yuv420(rgba, self._background, self._stale, self._planes)
         self._last = rgba
-        frame = av.VideoFrame.from_numpy_buffer(self._planes, "yuv420p")
-        frame.pts, frame.time_base = number, TIME_BASE
-        if keyframe:
-            frame.pict_type = PictureType.I
-        (packet,) = self._codec.encode(frame)
-        return packet
+        return _encode(self._codec, self._planes, number, keyframe)

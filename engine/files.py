@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from engine.easel import Easel, paint
-from engine.encoder import TIME_BASE, Encoder
+from engine.encoder import BT709, TIME_BASE, Encoder
 from engine.generator import Generator
 from engine.kernel import kernel
 from engine.performer import Moment
@@ -28,7 +28,6 @@ WITH_ALPHA: dict[str, tuple[str, str, dict[str, str]]] = {
     ".mov": ("prores_ks", "yuva444p10le", {"profile": "4444", "qscale": "4", "vendor": "apl0"}),
 }
 VIDEO_SUFFIXES = (".mp4", ".gif", *WITH_ALPHA)
-BT709 = 1
 BLEED = 8  # pixels
 PALETTE_FRAMES = 3 * FPS  # by when the palms and the mouth have been seen
 

@@ -53,7 +53,12 @@ def load_graphs(bundle: Bundle, runtime: Runtime, size: Size) -> list[Graph]:
 
 def load_generator(bundle: Bundle, runtime: Runtime, size: Size = USUAL_SIZE) -> Generator:
     if bundle.manifest["model"] == "guided":
-        return GuidedGenerator(load_guide(bundle, size), *load_graphs(bundle, runtime, size))
+        guide, graphs = load_guide(bundle, size), load_graphs(bundle, runtime, size)
+        if runtime.device == "cpu":
+            return GuidedGenerator(guide, *graphs)
+        from engine.card.generator import CardGenerator
+
+        return CardGenerator(guide, *graphs)  # type: ignore[arg-type]
     kind = CuiGenerator if bundle.manifest["model"] == "cui" else KeypointGenerator
     return kind(bundle, runtime, load_proxy(bundle, size))
 

@@ -59,8 +59,9 @@ class Engine:
         self.runtime = open_runtime(runtime, [*bundles, *self.signers.values()])
         self._forecasters = {bundle.name: Forecaster(bundle, self.runtime) for bundle in bundles}
         self._generators: dict[str, Generator] = dict(generators or {})
-        # A signer takes 60 MB. Built-in ones that nobody named wait until they are wanted.
-        for name in list(self.signers)[: None if signers else 1]:
+        # A signer takes 60 MB. Built-in ones that nobody named wait until they are wanted,
+        # except on a GPU, where loading one would stall the channels.
+        for name in list(self.signers)[: None if signers or self.runtime.device != "cpu" else 1]:
             self._generators[name] = load_generator(self.signers[name], self.runtime, size)
         self._sizes = {n: g.size for n, g in (generators or {}).items()} | dict.fromkeys(
             self.signers, size
@@ -120,6 +121,7 @@ class Engine:
                 self._forecasters[cast.lexicon],
                 generator,
                 self._pictures.get((cast.background, generator.size)),
+                nvenc=self.runtime.device != "cpu",
             )
         self.channels[name].cast.require(wanted, name)
         return self.channels[name]

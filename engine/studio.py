@@ -1,5 +1,6 @@
 """Renders to files what a channel would show live."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -21,6 +22,7 @@ from engine.plan import Plan
 from engine.pose import FPS
 from engine.replacing import replacing
 from engine.runtimes import open_runtime
+from engine.runtimes.gpu import gpu_name
 from engine.subtitles import Subtitle, as_webvtt
 
 SUFFIXES = (*VIDEO_SUFFIXES, ".vtt", ".pose", ".npy")
@@ -46,6 +48,8 @@ class Studio:
         self._words = open_bundle("lexicon", setup.lexicon)
         self._looks = open_bundle("signer", setup.signer)
         self._runtime = open_runtime(setup.runtime, [self._words, self._looks])
+        if self._runtime.note and gpu_name():
+            print(f"running on {self._runtime.name}: {self._runtime.note}", file=sys.stderr)
         self.lexicon = Lexicon(self._words)
         self.lexicon.require_suits(self._looks)
         self.forecaster = Forecaster(self._words, self._runtime)

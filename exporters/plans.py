@@ -10,7 +10,9 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from engine.bundle import Bundle, writing_bundle
 from engine.errors import GlosscastError
+from engine.runtimes.gpu import gpu_name
 from engine.runtimes.tensorrt import import_backend, installed_backend, logger, unavailable
+from exporters import torch_trt
 
 USUAL_BATCH, LARGEST_BATCH = 3, 24
 
@@ -24,6 +26,16 @@ def half_precision(graph: Path) -> bytes:
     return model.model.SerializeToString()
 
 
+def shapes_of(description: dict[str, Any]) -> torch_trt.Shapes:
+    shapes = []
+    for shape in description["inputs"].values():
+        smallest = largest = shape
+        if sides := description.get("sides"):
+            smallest, largest = ([side, side, shape[2]] for side in sides)
+        shapes.append(([1, *smallest], [USUAL_BATCH, *shape], [LARGEST_BATCH, *largest]))
+    return shapes
+
+
 def build_plan(trt: Any, model: bytes, description: dict[str, Any]) -> bytes:
     builder = trt.Builder(logger(trt))
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
@@ -31,11 +43,8 @@ def build_plan(trt: Any, model: bytes, description: dict[str, Any]) -> bytes:
     if not parser.parse(model):
         raise GlosscastError(f"TensorRT cannot read the graph: {parser.get_error(0)}")
     profile = builder.create_optimization_profile()
-    for name, shape in description["inputs"].items():
-        smallest = largest = shape
-        if sides := description.get("sides"):
-            smallest, largest = ([side, side, shape[2]] for side in sides)
-        profile.set_shape(name, [1, *smallest], [USUAL_BATCH, *shape], [LARGEST_BATCH, *largest])
+    for name, shapes in zip(description["inputs"], shapes_of(description), strict=True):
+        profile.set_shape(name, *shapes)
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     plan = builder.build_serialized_network(network, config)
@@ -46,16 +55,26 @@ def build_plan(trt: Any, model: bytes, description: dict[str, Any]) -> bytes:
 
 def add_plans(bundle: Bundle, folder: Path, backend: str | None = None) -> None:
     """Writes a whole copy of the bundle, with a plan beside each graph."""
-    backend = installed_backend(backend)
-    if backend == "tensorrt" and (reason := unavailable()):
-        raise GlosscastError(f"tensorrt needs a GPU to build, unlike tensorrt-rtx: {reason}")
+    from_torch = backend == "torch-tensorrt"
+    backend = installed_backend(torch_trt.underlying_backend() if from_torch else backend)
+    on_card = from_torch or backend == "tensorrt"
+    if on_card and (reason := unavailable()):
+        raise GlosscastError(f"only tensorrt-rtx builds without a GPU, and {reason}")
     trt = import_backend(backend)
-    plans = {"backend": backend, "version": trt.__version__, "largest_batch": LARGEST_BATCH}
+    plans = {
+        "backend": backend,
+        "version": trt.__version__,
+        "gpu": gpu_name() if on_card else None,
+        "largest_batch": LARGEST_BATCH,
+    }
     with writing_bundle(
         bundle.manifest["kind"], folder, bundle.manifest | {"plans": plans}
     ) as copy:
         for name in bundle.manifest["files"]:
             shutil.copyfile(bundle.file(name), copy.folder / name)
         for name, network in bundle.manifest["networks"].items():
-            plan = build_plan(trt, half_precision(bundle.file(f"{name}.onnx")), network)
+            if from_torch:
+                plan = torch_trt.convert(bundle, name, shapes_of(network))
+            else:
+                plan = build_plan(trt, half_precision(bundle.file(f"{name}.onnx")), network)
             (copy.folder / f"{name}.plan").write_bytes(plan)

@@ -37,7 +37,10 @@ def store_network(
     weights = network.state_dict()
     bundle.save_arrays(name, {key: value.numpy().astype(stored) for key, value in weights.items()})
     model = export(network, examples, outputs_of(description), "sides" in description)
-    graph, reference = OnnxGraph(model), TorchGraph(network, outputs_of(description), "cpu")
+    graph, reference = (
+        OnnxGraph(model),
+        TorchGraph(network, bundle.manifest["networks"][name], "cpu"),
+    )
     for batch in (1, 3):
         inputs = {key: value[:batch] for key, value in examples.items()}
         for output, expected in reference.run(inputs).items():

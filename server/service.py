@@ -88,7 +88,8 @@ class Service(uvicorn.Server):
             host, port = sockets[0].getsockname()[:2]
             host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
             scheme = "https" if self._settings.tls else "http"
-            print(f"Running on the {self._pool.catalogue.runtime} runtime.")
+            runtime, why = self._pool.catalogue.runtime, self._pool.catalogue.why
+            print(f"Running on the {runtime} runtime{why and ': '}{why}.")
             print(f"Open {scheme}://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
 
     def _stop(self) -> None:

@@ -18,6 +18,7 @@ MATTE, NORMAL, SHADOW, DEPTH, UV = 3, 4, 6, 7, 8
 REGION_SHARE = 0.3  # of the picture's scale, for each hand and the face
 # Regions move in steps of the networks' total stride, so that what stands still does not shimmer.
 GRID = 16
+OUTLINE_TOLERANCE = 0.06  # shoulder widths
 CANVAS_STEP = 32  # the coarse network works down to this share of the picture
 with_colour = shuffler(0, 1, 2, 11, 12, 13, 14, 15)  # a pixel, with the colour of the first
 
@@ -41,8 +42,8 @@ class Canvas:
 class Guide:
     def __init__(self, proxy: Proxy, surface: Surface) -> None:
         self.proxy, self.surface, self.region = proxy, surface, region_side(proxy.camera.scale)
-        self._neighbours = neighbours_of(proxy.mesh.points[:, :3], proxy.mesh.triangles)
-        self._shadows = Shadows(proxy.mesh, proxy.skeleton, surface.key_light)
+        self.neighbours = neighbours_of(proxy.mesh.points[:, :3], proxy.mesh.triangles)
+        self.shadows = Shadows(proxy.mesh, proxy.skeleton, surface.key_light)
 
     def canvas(self) -> Canvas:
         return Canvas(self.proxy.camera.height, self.proxy.camera.width)
@@ -60,7 +61,7 @@ class Guide:
         facing = cover(screen, mesh.triangles, False, depth, canvas.fragments.triangle)
         if weights:
             weigh(screen, mesh.triangles, canvas.fragments)
-        shadows = self._shadows.of(points)
+        shadows = self.shadows.of(points)
         values = _vertex_values(points, shadows, mesh.uv, skeleton.chest[2], skeleton.width)
         shine(self.surface.light, points[:, 3:], mesh.skin, shadows, values)
         texture, pixels = self.surface.texture, canvas.pixels
@@ -74,8 +75,8 @@ class Guide:
             canvas.spans,
             pixels,
         )
-        tolerance = 0.06 * skeleton.width
-        smooth_outline(screen, mesh.triangles, self._neighbours, facing, depth, tolerance, pixels)
+        tolerance = OUTLINE_TOLERANCE * skeleton.width
+        smooth_outline(screen, mesh.triangles, self.neighbours, facing, depth, tolerance, pixels)
         canvas.regions = regions_of(self.proxy, body)
         return values
 

@@ -20,17 +20,17 @@ MARGIN = 5
 
 class Shadows:
     def __init__(self, mesh: Mesh, skeleton: Skeleton, key_light: np.ndarray) -> None:
-        self._cell, self._key = np.float32(CELL * skeleton.width), key_light.astype(np.float32)
+        self.cell, self._key = np.float32(CELL * skeleton.width), key_light.astype(np.float32)
         a, b, c = mesh.points[mesh.triangles.T, :3]
-        thirds = np.linalg.norm(np.cross(b - a, c - a), axis=1).repeat(3) / 6 / self._cell**2
+        thirds = np.linalg.norm(np.cross(b - a, c - a), axis=1).repeat(3) / 6 / self.cell**2
         areas = np.bincount(mesh.triangles.ravel(), thirds, len(mesh.points))
-        self._areas = (areas * (IN_ARM | IN_HEAD)[mesh.bones[:, 0]]).astype(np.float32)
+        self.areas = (areas * (IN_ARM | IN_HEAD)[mesh.bones[:, 0]]).astype(np.float32)
 
     def of(self, points: np.ndarray) -> np.ndarray:
         """From 0, in the light, to 1."""
-        places, shape = _in_cells(points, self._key, self._cell)
+        places, shape = _in_cells(points, self._key, self.cell)
         volume = np.zeros(shape, np.float32)
-        _spread(points, places, self._areas, self._key, volume)
+        _spread(points, places, self.areas, self._key, volume)
         _sweep(volume)
         return _look_up(points, places, self._key, volume)
 

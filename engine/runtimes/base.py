@@ -16,5 +16,7 @@ class Graph(Protocol):
 
 class Runtime(Protocol):
     name: str
+    device: str
+    note: str  # why it was chosen
 
     def load(self, bundle: Bundle, network: str) -> Graph: ...

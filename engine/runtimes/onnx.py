@@ -22,7 +22,7 @@ class OnnxGraph:
 
 
 class OnnxRuntime:
-    name = "onnx"
+    name, device, note = "onnx", "cpu", ""
 
     def __init__(self, exact: bool = False) -> None:
         """Unless it is `exact`, a network's 8-bit graph is used if it has one."""

@@ -1,22 +1,23 @@
-"""TensorRT plans, through `tensorrt` or `tensorrt-rtx`."""
+"""TensorRT plans, through `tensorrt` or `tensorrt-rtx`. PyTorch holds the memory and the stream."""
 
 import importlib
 import importlib.util
-import weakref
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
-import numpy as np
+import torch
 
 from engine.bundle import Bundle
 from engine.errors import GlosscastError
-from engine.runtimes.base import Tensors
+from engine.runtimes.gpu import gpu_name
+from engine.runtimes.torch import DeviceGraph
 
 # The modules to import for each, of which the last has the API.
 BACKENDS = {
     "tensorrt": ["tensorrt"],
     "tensorrt-rtx": ["tensorrt_rtx_libs", "tensorrt_rtx_bindings"],
 }
+ADVICE = "build plans with `python -m exporters.trt`"
 
 
 def installed_backend(wanted: str | None = None) -> str:
@@ -37,98 +38,85 @@ def unavailable() -> str | None:
     """Why plans cannot run on this machine, if they cannot."""
     try:
         installed_backend()
-        Cuda().call("cudaGetDeviceCount")
-    except (GlosscastError, ImportError, RuntimeError) as error:
+    except GlosscastError as error:
         return str(error)
-    return None
+    if not gpu_name():
+        return "there is no NVIDIA GPU"
+    return None if torch.cuda.is_available() else "this build of PyTorch cannot use the GPU"
 
 
-class Cuda:
-    def __init__(self) -> None:
-        self.api = importlib.import_module("cuda.bindings.runtime")
-
-    def call(self, function: str, *arguments: object) -> Any:
-        status, *results = getattr(self.api, function)(*arguments)
-        if status != self.api.cudaError_t.cudaSuccess:
-            raise RuntimeError(f"{function} gave {status.name}")
-        return results[0] if results else None
-
-
-class TensorRtGraph:
-    def __init__(self, plan: Any, trt: Any, cuda: Cuda, largest_batch: int) -> None:
-        self._plan, self._cuda, self._largest_batch = plan, cuda, largest_batch
-        self._context = plan.create_execution_context()
-        if self._context is None:
+def require_fit(bundle: Bundle, gpu: str | None) -> Any:
+    """The TensorRT that can load its plans. Those without a `gpu` are finished on any card."""
+    if not (plans := bundle.manifest.get("plans")):
+        raise GlosscastError(f"{bundle.name} has no TensorRT plans; {ADVICE}")
+    trt = import_backend(plans["backend"])
+    for made_for, found in ((plans["version"], trt.__version__), (plans["gpu"] or gpu, gpu)):
+        if made_for != found:
             raise GlosscastError(
-                "TensorRT cannot run the plan on this GPU; its reason is printed above"
+                f"{bundle.name}'s TensorRT plans are for {made_for}, not {found}; {ADVICE}"
             )
-        self._stream = cuda.call("cudaStreamCreate")
-        names = map(plan.get_tensor_name, range(plan.num_io_tensors))
-        self._outputs = [n for n in names if plan.get_tensor_mode(n) == trt.TensorIOMode.OUTPUT]
-        self._buffers: dict[str, tuple[int, int, weakref.finalize]] = {}  # address, bytes, release
+    return trt
 
-    def run(self, inputs: Tensors) -> Tensors:
-        starts = range(0, len(next(iter(inputs.values()))), self._largest_batch)
-        parts = [
-            self._run_rows({k: v[start : start + self._largest_batch] for k, v in inputs.items()})
-            for start in starts
+
+class TensorRtGraph(DeviceGraph):
+    def __init__(
+        self, plan: Any, description: dict[str, Any], largest_batch: int, device: str = "cuda"
+    ) -> None:
+        super().__init__(description, device)
+        self._plan, self._largest_batch = plan, largest_batch
+        # By place and not by name, since Torch-TensorRT makes up its own.
+        names = [plan.get_tensor_name(index) for index in range(plan.num_io_tensors)]
+        self._inputs = [name for name in names if plan.get_tensor_mode(name).name == "INPUT"]
+        self._outputs = [name for name in names if name not in self._inputs]
+
+    @cached_property
+    def _context(self) -> Any:
+        if (context := self._plan.create_execution_context()) is None:
+            raise GlosscastError("TensorRT cannot run the plan on this GPU; its reason is above")
+        return context
+
+    def dedicated(self) -> "TensorRtGraph":
+        """A captured context must never be given other shapes."""
+        return TensorRtGraph(self._plan, self.description, self._largest_batch, self.device)
+
+    def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
+        rows = zip(*(each.split(self._largest_batch) for each in inputs), strict=True)
+        parts = [self._run_rows([each.contiguous() for each in part]) for part in rows]
+        return (
+            parts[0] if len(parts) == 1 else [torch.cat(each) for each in zip(*parts, strict=True)]
+        )
+
+    def _run_rows(self, inputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        context = self._context
+        for name, value in zip(self._inputs, inputs, strict=True):
+            if not context.set_input_shape(name, tuple(value.shape)):
+                raise RuntimeError(f"the plan does not take {name} as {tuple(value.shape)}")
+        outputs = [
+            inputs[0].new_empty(tuple(context.get_tensor_shape(name))) for name in self._outputs
         ]
-        if len(parts) == 1:
-            return parts[0]
-        return {name: np.concatenate([part[name] for part in parts]) for name in self._outputs}
-
-    def _run_rows(self, inputs: Tensors) -> Tensors:
-        inputs = {name: np.ascontiguousarray(value, np.float32) for name, value in inputs.items()}
-        for name, value in inputs.items():
-            if not self._context.set_input_shape(name, value.shape):
-                raise RuntimeError(f"the plan does not take {name} as {value.shape}")
-            self._copy(self._buffer(name, value.nbytes), value.ctypes.data, value.nbytes)
-        shapes = {name: tuple(self._context.get_tensor_shape(name)) for name in self._outputs}
-        outputs = {name: np.empty(shape, np.float32) for name, shape in shapes.items()}
-        addresses = [self._buffer(name, value.nbytes) for name, value in outputs.items()]
-        if not self._context.execute_async_v3(int(self._stream)):
+        for name, value in zip(self._inputs + self._outputs, inputs + outputs, strict=True):
+            context.set_tensor_address(name, value.data_ptr())
+        stream = torch.cuda.current_stream().cuda_stream if inputs[0].is_cuda else 0
+        if not context.execute_async_v3(stream):
             raise RuntimeError("TensorRT could not run the plan")
-        for address, value in zip(addresses, outputs.values(), strict=True):
-            self._copy(value.ctypes.data, address, value.nbytes)
-        self._cuda.call("cudaStreamSynchronize", self._stream)
         return outputs
-
-    def _buffer(self, name: str, size: int) -> int:
-        """A tensor's address on the card. It grows with the batch and the picture."""
-        if name in self._buffers and self._buffers[name][1] < size:
-            self._buffers.pop(name)[2]()
-        if name not in self._buffers:
-            address = self._cuda.call("cudaMalloc", size)
-            release = weakref.finalize(self, self._cuda.api.cudaFree, address)
-            self._buffers[name] = address, size, release
-            self._context.set_tensor_address(name, address)
-        return self._buffers[name][0]
-
-    def _copy(self, target: int, source: int, size: int) -> None:
-        direction = self._cuda.api.cudaMemcpyKind.cudaMemcpyDefault
-        self._cuda.call("cudaMemcpyAsync", target, source, size, direction, self._stream)
 
 
 class TensorRtRuntime:
-    name = "tensorrt"
+    name, device, note = "tensorrt", "cuda", ""
 
     def __init__(self) -> None:
         if reason := unavailable():
             raise GlosscastError(f"the tensorrt runtime needs TensorRT and an NVIDIA GPU: {reason}")
-        self._cuda = Cuda()
 
     def load(self, bundle: Bundle, network: str) -> TensorRtGraph:
-        advice = "build plans with `python -m exporters.trt`"
-        if not (plans := bundle.manifest.get("plans")):
-            raise GlosscastError(f"{bundle.name} has no TensorRT plans; {advice}")
-        trt = import_backend(plans["backend"])
+        trt, manifest = require_fit(bundle, gpu_name()), bundle.manifest
         plan = _loader(trt).deserialize_cuda_engine(bundle.file(f"{network}.plan").read_bytes())
         if plan is None:
-            raise GlosscastError(
-                f"{bundle.name}'s plans, from {plans['backend']} {plans['version']}, do not fit "
-                f"version {trt.__version__} on this GPU; {advice}"
-            )
-        return TensorRtGraph(plan, trt, self._cuda, plans["largest_batch"])
+            raise GlosscastError(f"TensorRT refuses {bundle.name}'s plans on this GPU; {ADVICE}")
+        return TensorRtGraph(
+            plan, manifest["networks"][network], manifest["plans"]["largest_batch"]
+        )
 
 
 @cache

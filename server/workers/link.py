@@ -75,6 +75,7 @@ class Reload(BaseModel):
 
 class Catalogue(BaseModel):
     runtime: str
+    why: str
     repertoire: Repertoire
     lexicons: dict[str, dict[str, Any]]
     signers: list[dict[str, Any]]

@@ -160,6 +160,7 @@ class Worker:
         engine = self._engine
         return Catalogue(
             runtime=engine.runtime.name,
+            why=engine.runtime.note,
             repertoire=engine.repertoire,
             lexicons={
                 name: lexicon.describe()
