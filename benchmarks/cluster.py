@@ -24,7 +24,7 @@ def two_nodes() -> Iterator[Any]:
     """The head has no cores, so that every worker is on a node that can be taken away."""
     from ray.cluster_utils import Cluster
 
-    small = {"object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
+    small: dict[str, Any] = {"object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
     private = {
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(16),
@@ -33,7 +33,7 @@ def two_nodes() -> Iterator[Any]:
     # Socket paths are short, so the folder must be too.
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        patch.dict(os.environ, private, RAY_TMPDIR=folder),
+        patch.dict(os.environ, private, RAY_TMPDIR=folder, XDG_CACHE_HOME=folder),
     ):
         head = {"num_cpus": 0, "include_dashboard": False}
         cluster = Cluster(initialize_head=True, head_node_args=head | small)

@@ -7,6 +7,8 @@ Without a GPU it rehearses, and says what it could not run.
 import json
 import subprocess
 import sys
+import traceback
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +20,7 @@ import typer
 
 from benchmarks.published import published_network
 from benchmarks.timing import milliseconds
-from engine.agreement import LEAST_DB, similarity
+from engine.agreement import LEAST_DB, POSE_TOLERANCE, similarity
 from engine.bundle import Bundle, open_bundle
 from engine.card.generator import CardGenerator, Replay
 from engine.command_line import LexiconOption, SignerOption, SizeOption, new_app, run
@@ -43,13 +45,13 @@ from training.synthetic.look import read_look
 from training.synthetic.synthesis import Order, synthesise
 
 BATCHES, SWIN_BATCHES = (1, 8), (1, 8, 32)
-POSE_TOLERANCE, PIXEL_TOLERANCE = 0.02, 4
+PIXEL_TOLERANCE = 4
 app = new_app()
 
 
 def on_host(runtime: Runtime, signer: Bundle) -> Generator:
     """With only the networks on the runtime's device."""
-    return load_generator(signer, SimpleNamespace(load=runtime.load, device="cpu"))  # type: ignore[arg-type]
+    return load_generator(signer, SimpleNamespace(load=runtime.load, device="cpu"))
 
 
 def on_card(runtime: Runtime, signer: Bundle) -> CardGenerator:
@@ -72,6 +74,11 @@ def swin_milliseconds(repeats: int) -> dict[str, float]:
             milliseconds(partial(Replay(swin, values, "cuda"), values), repeats) / batch
         )
     return times
+
+
+def lead(own: dict[str, float], swin: dict[str, float]) -> float:
+    """Each at its best batch."""
+    return round(min(swin.values()) / min(own[f"pose to picture x{n}"] / n for n in BATCHES), 1)
 
 
 def encoders() -> dict[str, str]:
@@ -177,24 +184,34 @@ def benchmark(
     try:
         for bundle in (words.bundle, looks):
             add_plans(bundle, output / "torch-plans" / bundle.manifest["kind"], "torch-tensorrt")
-        own = (open_bundle(kind, output / "torch-plans" / kind) for kind in ("lexicon", "signer"))  # type: ignore[arg-type]
+        own = (open_bundle(kind, output / "torch-plans" / kind) for kind in ("lexicon", "signer"))
         runtimes["torch-tensorrt"] = TensorRtRuntime(), Lexicon(next(own)), next(own)
     except GlosscastError as error:
         report["torch-tensorrt"] = f"not run: {error}"
+
+    def note(name: str, measure: Callable[..., Any], *arguments: Any) -> None:
+        """One path's failure must not cost the figures of the rest."""
+        try:
+            report[name] = measure(*arguments)
+        except Exception as error:
+            traceback.print_exc()
+            report[name] = {"agrees": False, "error": repr(error)}
+        (output / "report.json").write_text(json.dumps(report, indent=1))
+
+    note("encoders", encoders)
     for name, case in runtimes.items():
-        report[name] = check(*case) | {"ms": timings(*case, repeats)}
+        note(name, check, *case)
         if name != "onnx" and looks.manifest["model"] == "guided":
-            report[f"{name}, whole frames"] = card_check(*case)
-    report["encoders"] = encoders()
+            note(f"{name}, whole frames", card_check, *case)
+        note(f"{name}, ms", timings, *case, repeats)
     if report["gpu"]:
-        report["swin-t, ms a frame"] = swin = swin_milliseconds(repeats)
+        note("swin-t, ms a frame", swin_milliseconds, repeats)
         for name in runtimes:
-            best = min(report[name]["ms"][f"pose to picture x{n}"] / n for n in BATCHES)
-            report[name]["times swin-t"] = round(min(swin.values()) / best, 1)
-    (output / "report.json").write_text(json.dumps(report, indent=1))
+            note(f"{name}, times swin-t", lead, report[f"{name}, ms"], report["swin-t, ms a frame"])
+        torch.cuda.empty_cache()
     print(json.dumps(report, indent=1))
     if wrong := [k for k, v in report.items() if isinstance(v, dict) and v.get("agrees") is False]:
-        raise GlosscastError(f"{', '.join(wrong)} disagrees with ONNX Runtime")
+        raise GlosscastError(f"{', '.join(wrong)} failed, or disagrees with ONNX Runtime")
     if report["gpu"] and channels and "not run" not in report["encoders"]:
         crowd = [
             "--viewers",

@@ -1,18 +1,20 @@
 """Whether another runtime makes what the CPU makes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from engine.bundle import Bundle
 from engine.errors import GlosscastError
+from engine.forecaster import HISTORY, Forecaster
 from engine.generator import load_generator
 from engine.pose import FINGERS, PLACE, REST, ROTATION, arms
 from engine.runtimes.base import Runtime
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST
 
-LEAST_DB = 40
+LEAST_DB, POSE_TOLERANCE = 40, 0.02
 
 
 def similarity(frames: np.ndarray, true: np.ndarray) -> float:
@@ -27,12 +29,20 @@ def similarity(frames: np.ndarray, true: np.ndarray) -> float:
 
 
 def require_agreement(runtime: Runtime, bundles: Sequence[Bundle]) -> str:
-    """Loads every network, and compares one frame with both hands up. Says how it went."""
+    """Compares one step of each lexicon, and one frame with both hands up. Says how it went."""
+    pose, scores = REST.copy(), []
+    arms(pose)[:, PLACE], arms(pose)[:, ROTATION], arms(pose)[:, FINGERS] = (-0.4, 0, 0.7), 0, 0.1
     for bundle in bundles:
         for network in bundle.manifest["networks"]:
             runtime.load(bundle, network)
-    pose, scores = REST.copy(), []
-    arms(pose)[:, PLACE], arms(pose)[:, ROTATION], arms(pose)[:, FINGERS] = (-0.4, 0, 0.7), 0, 0.1
+        if bundle.manifest["kind"] == "lexicon":
+            history = np.tile(pose, (1, HISTORY, 1))
+            made, true = (
+                Forecaster(bundle, each).step(history, [replace(AT_REST, frames_left=5)], [{}])
+                for each in (runtime, OnnxRuntime())
+            )
+            if not np.abs(made - true).max() <= POSE_TOLERANCE:
+                raise GlosscastError(f"its poses for {bundle.name} differ from the CPU's")
     for signer in [bundle for bundle in bundles if bundle.manifest["kind"] == "signer"][:1]:
         made, true = (
             load_generator(signer, each).step(pose[None], [AT_REST], [None])[0]

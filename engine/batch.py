@@ -10,7 +10,7 @@ from engine.bundle import built_in
 from engine.cluster import Cluster
 from engine.errors import GlosscastError
 from engine.parallel import in_parallel
-from engine.parcels import Inbox, pack
+from engine.parcels import pack, unpack
 from engine.phrases import Phrase, read_phrases
 from engine.picture.background import is_picture
 from engine.replacing import replacing
@@ -61,14 +61,11 @@ def _on_cluster(
                 partial_file.write_bytes(content)
 
 
-_INBOX = Inbox()
-
-
 def _render_elsewhere(
     common: tuple[Setup, str, dict[str, Any]], phrase: Phrase
 ) -> dict[str, bytes]:
     setup, suffix, shipped = common
-    sources: dict[str, Any] = {kind: _INBOX.open(*parcel) for kind, parcel in shipped.items()}
+    sources: dict[str, Any] = {kind: unpack(*parcel) for kind, parcel in shipped.items()}
     with tempfile.TemporaryDirectory() as folder:
         _render(replace(setup, **sources), Path(folder), suffix, phrase)
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}

@@ -23,7 +23,8 @@ class Cluster:
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise GlosscastError(f"there is no Ray cluster at {address}: {error}") from error
         have = ray.cluster_resources()
-        self.ray, self.needs = ray, {"num_cpus": 1, "num_gpus": gpus}
+        self.ray: Any = ray
+        self.needs = {"num_cpus": 1, "num_gpus": gpus}
         self.room = int(
             min(have.get("CPU", 0), have.get("GPU", 0) / gpus if gpus else float("inf"))
         )
@@ -42,3 +43,5 @@ class Cluster:
                 yield self.ray.get(done)
             except self.ray.exceptions.RayTaskError as error:
                 raise error.cause from None
+            except self.ray.exceptions.RayError as error:
+                raise GlosscastError(f"the cluster could not finish: {error}") from error

@@ -1,7 +1,7 @@
 """The one way that this project compiles a function."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -19,5 +19,6 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For a kernel's inner steps. A call would count references to each array that it passes."""
-    compiler = numba.njit(forceinline=True, fastmath=FAST_MATH, error_model="numpy", _nrt=False)
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    compiler = numba.njit(fastmath=FAST_MATH, error_model="numpy", **options)
     return cast(Function, compiler(function))

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 LANES = 8
 _FLOATS, _INTEGERS, _BYTES = (
@@ -21,6 +21,7 @@ _FLOATS, _INTEGERS, _BYTES = (
 _FAST = ("contract",)
 
 Lanes = Any  # for annotations
+intrinsic: Any = extending.intrinsic  # whose first parameter callers do not pass
 
 
 class _LanesType(types.Type):

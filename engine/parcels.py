@@ -2,10 +2,13 @@
 
 import hashlib
 import io
-import tempfile
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
+
+import platformdirs
+
+from engine.replacing import replacing
 
 
 def pack(source: str | Path) -> bytes:
@@ -16,16 +19,18 @@ def pack(source: str | Path) -> bytes:
     return parcel.getvalue()
 
 
-class Inbox:
-    @cached_property
-    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="glosscast-")
-
-    def open(self, source: str, parcel: bytes) -> str:
-        """Where the source is on this machine. Without a parcel, that is where it was."""
-        if not parcel:
-            return source
-        folder = Path(self._scratch.name, hashlib.sha256(parcel).hexdigest()[:16])
-        if not folder.exists():
-            ZipFile(io.BytesIO(parcel)).extractall(folder)
-        return str(folder / Path(source).name)
+def unpack(source: str, parcel: bytes) -> str:
+    """Where the source is on this machine. Without a parcel, that is where it was."""
+    if not parcel:
+        return source
+    # By content, so that a killed worker's successor finds it and leaves no second copy.
+    folder = (
+        platformdirs.user_cache_path("glosscast")
+        / "parcels"
+        / hashlib.sha256(parcel).hexdigest()[:16]
+    )
+    if not folder.exists():
+        # Another worker may get there first.
+        with suppress(OSError), replacing(folder) as partial:
+            ZipFile(io.BytesIO(parcel)).extractall(partial)
+    return str(folder / Path(source).name)

@@ -35,12 +35,17 @@ def exported(
 
 
 def convert(bundle: Bundle, name: str, shapes: Shapes) -> bytes:
-    import torch_tensorrt
+    try:
+        import torch_tensorrt
 
-    inputs = [
-        torch_tensorrt.Input(min_shape=low, opt_shape=usual, max_shape=high, dtype=torch.float32)
-        for low, usual, high in shapes
-    ]
-    return torch_tensorrt.dynamo.convert_exported_program_to_serialized_trt_engine(
-        exported(bundle, name, shapes, "cuda"), arg_inputs=inputs, use_explicit_typing=True
-    )
+        inputs = [
+            torch_tensorrt.Input(
+                min_shape=low, opt_shape=usual, max_shape=high, dtype=torch.float32
+            )
+            for low, usual, high in shapes
+        ]
+        return torch_tensorrt.dynamo.convert_exported_program_to_serialized_trt_engine(
+            exported(bundle, name, shapes, "cuda"), arg_inputs=inputs, use_explicit_typing=True
+        )
+    except Exception as error:  # it logs the cause, and then raises whatever comes next
+        raise GlosscastError(f"Torch-TensorRT cannot convert {name}: {error}") from error

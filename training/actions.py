@@ -1,7 +1,6 @@
 """Which sign each frame of a sequence shows, and how far it has come."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,7 @@ def actions_of(sequence: Sequence, lexicon: Lexicon | None) -> list[Action]:
     """A rendered sequence records them. A filmed one takes them from the sign made of its clip."""
     record, count = sequence.record, sequence.record["frames"]
     if lexicon and "times" in record:
-        signs = [e for e in lexicon.entries if Path(e.source["file"]).name == record["source"]]
+        signs = [e for e in lexicon.entries if e.source.get("content") == record["content"]]
         return [_filmed(time, signs) for time in record["times"]]
     if lexicon and record.get("lexicon") == lexicon.fingerprint:
         return [(sign, progress if sign else 0) for sign, progress in record["actions"]]

@@ -1,7 +1,7 @@
 """Solves poses on the host, and replays a CUDA graph for all the rest."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from engine.runtimes.torch import DeviceGraph
 from engine.scheduler import Cue
 
 # A graph for each is made at the start, since making one would stall the channels.
-BATCHES = (1, 4, 8)
+BATCHES = (8, 4, 1)
 OUT_OF_VIEW = -10_000
 
 
@@ -32,7 +32,7 @@ class CardGenerator(GuidedGenerator):
                 self._inputs([REST.copy()], batch),
                 coarse.device,
             )
-            for batch in (BATCHES if coarse.device != "cpu" else BATCHES[:2])
+            for batch in (BATCHES if coarse.device != "cpu" else BATCHES[1:])
         }
 
     def step(
@@ -48,7 +48,7 @@ class CardGenerator(GuidedGenerator):
             drawn, incomplete = self._replays[batch](self._inputs(part, batch))
             frames[start : start + most] = drawn[: len(part)]
             # Only a pose that fills the picture needs more room than the graph has.
-            for row in start + np.flatnonzero(incomplete[: len(part)]):
+            for row in (start + np.flatnonzero(incomplete[: len(part)])).tolist():
                 frames[row] = super().step(poses[row, None], cues[row : row + 1], [None])[0][0]
         return frames, states
 
@@ -79,7 +79,7 @@ class Replay:
                 function(*self._inputs)
             torch.cuda.synchronize()
             self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph):
+            with torch.cuda.graph(self._graph, _pool(), capture_error_mode="thread_local"):
                 self._outputs = function(*self._inputs)
             self._on_host = [
                 torch.empty_like(each, device="cpu").pin_memory() for each in self._outputs
@@ -97,3 +97,9 @@ class Replay:
             host.copy_(output, non_blocking=True)
         torch.cuda.synchronize()
         return [each.numpy() for each in self._on_host]
+
+
+@cache
+def _pool() -> Any:
+    """Graphs can share their working memory, since one runs at a time and its result is copied."""
+    return torch.cuda.graph_pool_handle()

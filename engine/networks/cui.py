@@ -28,7 +28,7 @@ class StateEmbedding(nn.Module):
         self.kept = float("progress" not in ablations), float("label" not in ablations)
         self.of_progress = nn.Linear(PROGRESS_STEPS + 1, size // 2, bias=False)
         self.of_label = nn.Linear(labels, size, bias=False)
-        self.joined = nn.Linear(2 * size, size)
+        self.joined = nn.Linear(size // 2 * 2 + size, size)
         nn.init.normal_(self.of_label.weight)
         # Neighbouring steps start alike, since a little data does not visit them all.
         angles = torch.randn(size // 2, 1) * torch.linspace(0, 6, PROGRESS_STEPS + 1)
@@ -186,6 +186,9 @@ class Synthesiser(nn.Module):
             # The spatial embedding: each region's vector, where that region is to be drawn.
             masks = heatmaps(self.centres(points), self.side, sigma, 16)
             maps.append((gesture.unflatten(1, (3, -1))[..., None, None] * masks[:, :, None]).sum(1))
+        else:
+            # An input that nothing uses would be left out of the exported graph.
+            roi_memory = roi_memory + 0 * base_points[:, :1, :1]
         x = torch.cat(maps, 1)
         for up in self.ups:
             x = up(torch.cat([x, pooled.pop()], 1))

@@ -34,6 +34,10 @@ def _head(inputs: int, kernel: int = 3) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, RGBA, kernel, 1, kernel // 2), nn.Tanh())
 
 
+def _heads(width: int) -> int:
+    return max(n for n in range(1, max(width // HEAD_CHANNELS, 1) + 1) if width % n == 0)
+
+
 class SwinGenerator(nn.Module):
     """`variant` is empty, `notp` (no target pose in the skips) or `res` (poses only there)."""
 
@@ -47,7 +51,7 @@ class SwinGenerator(nn.Module):
             RGBA + (0 if variant == "res" else 2 * COUNT),
             embed_dim=channels,
             depths=tuple(depths),
-            num_heads=tuple(max(width // HEAD_CHANNELS, 1) for width in widths),
+            num_heads=tuple(_heads(width) for width in widths),
             window_size=side // 32,
             drop_path_rate=0,
         )

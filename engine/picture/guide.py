@@ -176,7 +176,7 @@ def _shade(
             covered[row + 1, 0], covered[row + 1, 1] = columns[0], columns[count - 1] + 1
         for x in columns[:count]:
             t = nearest[y, x]
-            places[x, 0], places[x, 1] = weights_at(screen, triangles, t, y, x)
+            places[x, 0], places[x, 1] = weights_at(screen, triangles, t, row, x)
         for x in columns[:count]:
             t, u, v = nearest[y, x], places[x, 0], places[x, 1]
             a, b, c = (

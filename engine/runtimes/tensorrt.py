@@ -60,10 +60,15 @@ def require_fit(bundle: Bundle, gpu: str | None) -> Any:
 
 class TensorRtGraph(DeviceGraph):
     def __init__(
-        self, plan: Any, description: dict[str, Any], largest_batch: int, device: str = "cuda"
+        self,
+        trt: Any,
+        plan: Any,
+        description: dict[str, Any],
+        largest_batch: int,
+        device: str = "cuda",
     ) -> None:
         super().__init__(description, device)
-        self._plan, self._largest_batch = plan, largest_batch
+        self._trt, self._plan, self._largest_batch = trt, plan, largest_batch
         # By place and not by name, since Torch-TensorRT makes up its own.
         names = [plan.get_tensor_name(index) for index in range(plan.num_io_tensors)]
         self._inputs = [name for name in names if plan.get_tensor_mode(name).name == "INPUT"]
@@ -71,13 +76,21 @@ class TensorRtGraph(DeviceGraph):
 
     @cached_property
     def _context(self) -> Any:
-        if (context := self._plan.create_execution_context()) is None:
+        settings = []
+        if strategies := getattr(self._trt, "DynamicShapesKernelSpecializationStrategy", None):
+            # TensorRT-RTX would start on slow general kernels, and those would be captured.
+            settings.append(self._plan.create_runtime_config())
+            settings[0].dynamic_shapes_kernel_specialization_strategy = strategies.EAGER
+        self._settings = settings  # they must outlive the context
+        if (context := self._plan.create_execution_context(*settings)) is None:
             raise GlosscastError("TensorRT cannot run the plan on this GPU; its reason is above")
         return context
 
     def dedicated(self) -> "TensorRtGraph":
         """A captured context must never be given other shapes."""
-        return TensorRtGraph(self._plan, self.description, self._largest_batch, self.device)
+        return TensorRtGraph(
+            self._trt, self._plan, self.description, self._largest_batch, self.device
+        )
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
         rows = zip(*(each.split(self._largest_batch) for each in inputs), strict=True)
@@ -115,7 +128,7 @@ class TensorRtRuntime:
         if plan is None:
             raise GlosscastError(f"TensorRT refuses {bundle.name}'s plans on this GPU; {ADVICE}")
         return TensorRtGraph(
-            plan, manifest["networks"][network], manifest["plans"]["largest_batch"]
+            trt, plan, manifest["networks"][network], manifest["plans"]["largest_batch"]
         )
 
 

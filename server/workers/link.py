@@ -84,6 +84,7 @@ class Catalogue(BaseModel):
 
 class Hello(BaseModel):
     type: Literal["hello"] = "hello"
+    slot: int
 
 
 class Ready(BaseModel):

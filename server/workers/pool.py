@@ -139,6 +139,9 @@ class Pool:
             identity, text, *parts = await self._socket.recv_multipart()
             report = link.REPORTS.validate_json(text)
             if isinstance(report, link.Hello):
+                # Ray restarts a worker without a word, and this may be the first news of it.
+                if self.slots[report.slot].identity:
+                    self._lose(self.slots[report.slot])
                 self._tasks.append(asyncio.create_task(self._supply(identity)))
                 self._tasks[-1].add_done_callback(self._tasks.remove)
             elif isinstance(report, link.Ready):

@@ -28,7 +28,7 @@ from clients.video import Picture
 from engine.channel import Channel, Request
 from engine.errors import GlosscastError
 from engine.live import Engine, Tick
-from engine.parcels import Inbox
+from engine.parcels import unpack
 from server.replies import error_reply
 from server.workers import link
 from server.workers.link import Answer, Catalogue, Invitation, Pulse, Stock
@@ -44,7 +44,7 @@ def work(invitation: Invitation) -> None:
 
     async def connected() -> None:
         with link.calling(invitation) as socket:
-            await socket.send_string(link.Hello().model_dump_json())
+            await socket.send_string(link.Hello(slot=invitation.slot).model_dump_json())
             text, *parcels = await socket.recv_multipart()
             try:
                 stock = link.Load.model_validate_json(text).stock
@@ -58,9 +58,9 @@ def work(invitation: Invitation) -> None:
 class Worker:
     def __init__(self, stock: Stock, parcels: list[bytes], socket: zmq.asyncio.Socket) -> None:
         """On another machine, there is a parcel for each of the stock's sources."""
-        self._socket, self._stock, self._inbox = socket, stock, Inbox()
+        self._socket, self._stock = socket, stock
         lexicons, signers, backgrounds = (
-            [self._inbox.open(source, parcels.pop(0) if parcels else b"") for source in sources]
+            [unpack(source, parcels.pop(0) if parcels else b"") for source in sources]
             for sources in (stock.lexicons, stock.signers, stock.backgrounds)
         )
         self._engine = Engine(
@@ -151,7 +151,7 @@ class Worker:
 
     async def _reload(self, order: link.Reload, parcel: bytes) -> None:
         try:
-            await self._engine.reload(order.lexicon, self._inbox.open(order.source, parcel))
+            await self._engine.reload(order.lexicon, unpack(order.source, parcel))
             self._report(link.Reloaded(result=self._catalogue()))
         except Exception as error:  # whatever is in the folder, the old lexicon goes on
             self._report(link.Reloaded(result=str(error)))

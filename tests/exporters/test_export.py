@@ -164,7 +164,7 @@ class Doubling:
 
 def test_a_batch_larger_than_the_plans_is_run_in_parts():
     plan, values = Doubling(), np.arange(35, dtype=np.float32).reshape(7, 5)
-    graph = TensorRtGraph(plan, {"inputs": {"a": [5]}, "output": "b"}, 3, "cpu")
+    graph = TensorRtGraph(None, plan, {"inputs": {"a": [5]}, "output": "b"}, 3, "cpu")
     np.testing.assert_array_equal(graph.run({"a": values})["b"], 2 * values)
     assert plan.batches == [3, 3, 1]
 

@@ -25,6 +25,7 @@ from engine.performer import perform
 from engine.runtimes.onnx import OnnxGraph, OnnxRuntime
 from engine.studio import Setup, Studio
 from exporters.plans import add_plans, half_precision
+from exporters.to_onnx import export
 from training.about import About
 from training.evaluation.features import frechet_distance, inception_score
 from training.evaluation.metrics import Metrics
@@ -80,7 +81,7 @@ LOSSES = ["vanilla", "least-squares", "hinge", "wgan-gp", "none", "vanilla", "hi
 DESIGNS = [
     Design(m, **SMALL, rate=0.01, adversarial=a) for m, a in zip(SYNTHSL, LOSSES, strict=True)
 ]
-DESIGNS += [Design("cui", **SMALL, rate=1e-3, without=w) for w in [(), *zip(ABLATIONS)]]
+DESIGNS += [Design("cui", 0.1, 64, 1, rate=1e-3, without=w) for w in [(), *zip(ABLATIONS)]]
 
 
 @pytest.mark.parametrize("design", DESIGNS, ids=lambda d: "-".join([d.model, *d.without]))
@@ -88,7 +89,7 @@ def test_each_model_learns(design, samples, words):
     lesson, frames = lesson_for(design, samples, words), torch.arange(4)
 
     optimiser, true = lesson.optimiser(), samples.at(frames, "cpu")[0]
-    for _ in range(30 if design.model == "cui" else 15):
+    for _ in range(40 if design.model == "cui" or design.adversarial == "wgan-gp" else 15):
         optimiser.zero_grad()
         lesson().backward()
         optimiser.step()
@@ -113,6 +114,9 @@ def test_an_ablation_removes_its_input_and_no_other(samples, words, part, name):
         inputs = lesson.inputs(torch.arange(2))
         changed = inputs | {name: inputs[name] + 0.3}
         assert torch.equal(lesson.network(**inputs)[0], lesson.network(**changed)[0]) != matters
+    examples = {key: value.contiguous().numpy() for key, value in inputs.items()}
+    graph = OnnxGraph(export(lesson.network.eval(), examples, ["picture", "next_memory"]))
+    assert graph.run(examples)["picture"].shape == (2, 4, 64, 64)
 
 
 def test_heatmaps_and_roi_align_match_their_definitions():

@@ -29,7 +29,9 @@ def compare(
     from training.dataset import SPLITS, Dataset
     from training.signer.quality import hands_found, measure
 
-    generator = load_generator(open_bundle("signer", signer), OnnxRuntime(), read_size(size))
+    if "lexicon" in (looks := open_bundle("signer", signer)).manifest:
+        raise GlosscastError(f"{looks.name} needs its glosses; use `training evaluate --lexicon`")
+    generator = load_generator(looks, OnnxRuntime(), read_size(size))
     datasets = [Dataset.open(source) for source in sources]
     sequences = [each for dataset in datasets for each in dataset.split(*SPLITS[held_out:])]
     if not sequences:

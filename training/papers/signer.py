@@ -128,7 +128,13 @@ def _starting_network(
             f"{start.name} is another model, width or side: {start.manifest['model']} {theirs}"
         )
     weights = load_network(start, "generator").state_dict()
-    if any(start.manifest.get(key) != manifest.get(key) for key in ("labels", "lexicon")):
-        del weights["state.of_label.weight"]
-    network.load_state_dict(weights, strict=False)
+    if recipe.lexicon:
+        # A sign keeps its vector if the start learned it from this same lexicon.
+        key, same = "state.of_label.weight", recipe.lexicon.suits(start)
+        learned, own = Labels(start.manifest["labels"]), network.state_dict()[key].clone()
+        for number, sign in enumerate([None, *manifest["labels"]]):
+            if sign is None or (same and sign in learned):
+                own[:, number] = weights[key][:, learned.number(sign)]
+        weights[key] = own
+    network.load_state_dict(weights)
     return network

@@ -242,6 +242,7 @@ def _finish(
             "person": "00000",
             "key_light": surface.key_light.tolist(),
             "source": excerpt.path.name,
+            "content": digest(excerpt.path)[:12],
             "times": [round(float(time), 3) for time in excerpt.track.times[excerpt.frames]],
         },
     )
