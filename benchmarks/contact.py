@@ -12,7 +12,7 @@ from benchmarks.fluency import Stage
 from engine.body.contact import radius_of
 from engine.body.solver import solve
 from engine.command_line import LexiconOption, SignerOption, new_app, run
-from engine.pose import FPS
+from engine.rates import FPS
 from training.clips import track_clip
 from training.readback.features import Observation
 

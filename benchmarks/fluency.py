@@ -19,7 +19,8 @@ from engine.generator import load_proxy
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import Performer
-from engine.pose import FPS, sample
+from engine.pose import sample
+from engine.rates import FPS
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import Phase
 

@@ -26,7 +26,8 @@ from engine.picture.background import load_background
 from engine.picture.guide import region_side, regions_of
 from engine.picture.proxy import Proxy
 from engine.picture.size import read_size
-from engine.pose import FACE, FPS, LEFT, RIGHT, arms
+from engine.pose import FACE, LEFT, RIGHT, arms
+from engine.rates import FPS
 from engine.runtimes.onnx import OnnxGraph, OnnxRuntime
 from exporters.to_onnx import export
 

@@ -12,6 +12,8 @@ from typing import Any
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
+from server.workers.processes import WORKER
+
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # Without these and the camera permission, Chromium has no WebRTC on a host with only loopback.
 LOOPBACK = [
@@ -40,7 +42,7 @@ class Server:
     def workers(self) -> list[psutil.Process]:
         with suppress(psutil.NoSuchProcess):
             children = psutil.Process(self.process.pid).children()
-            return [each for each in children if "spawn_main" in "".join(each.cmdline())]
+            return [each for each in children if WORKER in "".join(each.cmdline())]
         return []
 
     def processes(self) -> list[psutil.Process]:

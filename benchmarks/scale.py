@@ -21,8 +21,8 @@ from engine.keypoints import Keypoints
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import Performer
-from engine.pose import FPS
 from engine.pose_files import as_pose
+from engine.rates import FPS
 from engine.runtimes.onnx import OnnxRuntime
 
 ORIGINALS, CLIP_FRAMES = 50, 15

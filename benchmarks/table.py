@@ -27,7 +27,7 @@ from training.papers.design import MODELS, Design
 
 MAIN_MODELS = ("guided", "cui", "swin-t", "unet", "resnet")
 # SynthSL compares its variants on synthetic data alone.
-ROWS = {"synthetic": MODELS, "real": MAIN_MODELS, "unseen": MAIN_MODELS}
+ROWS = {"synthetic": MODELS, "real": MAIN_MODELS, "unseen": MAIN_MODELS[:3]}
 PASSES = 30  # over the data, as SynthSL trains
 app = new_app()
 

@@ -5,14 +5,17 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import av
-import numpy as np
 from av.container import OutputContainer
 from websockets.exceptions import ConnectionClosed
 
 from clients.address import Address, ClientError
 from clients.messages import VIDEO_FPS, VIDEO_HEADER, Error
+
+if TYPE_CHECKING:
+    import numpy as np
 
 TIME_BASE = Fraction(1, VIDEO_FPS)
 
@@ -43,7 +46,7 @@ class Picture:
 @dataclass(frozen=True)
 class Frame:
     time: float  # seconds on the video's clock, as in events
-    rgb: np.ndarray  # (height, width, 3)
+    rgb: "np.ndarray"  # (height, width, 3)
 
 
 async def pictures(address: Address) -> AsyncGenerator[Picture, None]:

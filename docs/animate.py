@@ -10,8 +10,8 @@ from engine.generator import load_generator
 from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import perform
-from engine.picture.background import USUAL_BACKGROUND
-from engine.pose import FPS
+from engine.picture.background_names import USUAL_BACKGROUND
+from engine.rates import FPS
 from engine.runtimes.onnx import OnnxRuntime
 
 STEP = 360  # pixels from one signer to the next

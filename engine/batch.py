@@ -12,7 +12,7 @@ from engine.errors import GlosscastError
 from engine.parallel import in_parallel
 from engine.parcels import pack, unpack
 from engine.phrases import Phrase, read_phrases
-from engine.picture.background import is_picture
+from engine.picture.background_names import is_picture
 from engine.replacing import replacing
 from engine.studio import Setup, studio_for
 

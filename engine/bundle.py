@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from typing import TYPE_CHECKING, Any, Literal
 
 from engine.errors import GlosscastError
+
+# NumPy is imported on demand: the web process opens bundles, and reads no arrays.
+if TYPE_CHECKING:
+    import numpy as np
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -42,14 +42,20 @@ class Bundle:
             raise GlosscastError(f"the bundle {self.folder} lacks {name}")
         return self.folder / name
 
-    def arrays(self, name: str) -> dict[str, np.ndarray]:
+    def arrays(self, name: str) -> dict[str, "np.ndarray"]:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+
         path = self.file(f"{name}.safetensors")
         try:
             return load_file(path)
         except SafetensorError as error:
             raise GlosscastError(f"{path} is damaged: {error}") from error
 
-    def save_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+    def save_arrays(self, name: str, arrays: dict[str, "np.ndarray"]) -> None:
+        import numpy as np
+        from safetensors.numpy import save_file
+
         contiguous = {key: np.ascontiguousarray(value) for key, value in arrays.items()}
         path = self.folder / f"{name}.safetensors"
         save_file(contiguous, path)

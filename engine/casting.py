@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, fields
 
 from engine.errors import GlosscastError
-from engine.picture.background import read_colour
+from engine.picture.background_names import read_colour
 
 MAIN = "main"
 

@@ -23,7 +23,7 @@ from engine.notation.planner import Glosses, Planner
 from engine.performer import Moment, Performer
 from engine.picture.background import load_background
 from engine.plan import Plan, plan_poses
-from engine.pose import FPS, SLOWEST_FPS
+from engine.rates import FPS, SLOWEST_FPS
 from engine.scheduler import Event, Phase, Scheduler
 
 MOST_QUEUED_MINUTES, MOST_QUEUED_REQUESTS = 20, 1000

@@ -10,7 +10,7 @@ from av.video.frame import PictureType
 
 from engine.picture.colour import to_yuv420
 from engine.picture.size import USUAL_SIZE, Size
-from engine.pose import FPS
+from engine.rates import FPS
 
 TIME_BASE = Fraction(1, FPS)
 KEYFRAME_SECONDS = 2

@@ -5,7 +5,8 @@ import random
 import numpy as np
 
 from engine.kernel import kernel
-from engine.pose import ARM_SIZE, FPS, HEAD, POSE_SIZE, SHRUG, SPINE, face_index
+from engine.pose import ARM_SIZE, HEAD, POSE_SIZE, SHRUG, SPINE, face_index
+from engine.rates import FPS
 
 PITCH, YAW, ROLL = range(HEAD.start, HEAD.stop)
 # Each marker's face weights, by prefix, and its head rotation.

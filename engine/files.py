@@ -14,8 +14,9 @@ from engine.encoder import BT709, TIME_BASE, Encoder
 from engine.generator import Generator
 from engine.kernel import kernel
 from engine.performer import Moment
-from engine.picture.background import TRANSPARENT, load_background
-from engine.pose import FPS
+from engine.picture.background import load_background
+from engine.picture.background_names import TRANSPARENT
+from engine.rates import FPS
 from engine.replacing import replacing
 
 # Codec, pixel format and options, of the files that can be transparent.

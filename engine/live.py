@@ -16,9 +16,10 @@ from engine.errors import GlosscastError, UnavailableError
 from engine.forecaster import Forecaster
 from engine.generator import Generator, load_generator
 from engine.lexicon import Lexicon
-from engine.picture.background import USUAL_BACKGROUND, background_name, load_background
+from engine.picture.background import load_background
+from engine.picture.background_names import USUAL_BACKGROUND, background_name
 from engine.picture.size import USUAL_SIZE, Size
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.rehearsal import rehearse
 from engine.runtimes import open_runtime
 from engine.tick import Job, work

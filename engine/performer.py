@@ -8,7 +8,8 @@ import numpy as np
 from engine.expression import Expression
 from engine.forecaster import HISTORY, Forecaster
 from engine.plan import Plan
-from engine.pose import FPS, REST
+from engine.pose import REST
+from engine.rates import FPS
 from engine.scheduler import Cue, Event, Phase, Scheduler
 
 RESTING_FRAMES = 3  # at each end of a file

@@ -6,9 +6,6 @@ image, so that both arms are solved, fitted and blended by the same code.
 
 import numpy as np
 
-FPS = 30
-SLOWEST_FPS = 22  # below which signing is hard to read
-
 FACE_NAMES = """
     _neutral browDownLeft browDownRight browInnerUp browOuterUpLeft browOuterUpRight cheekPuff
     cheekSquintLeft cheekSquintRight eyeBlinkLeft eyeBlinkRight eyeLookDownLeft eyeLookDownRight

@@ -18,7 +18,8 @@ from engine.fitting.track import FACE_POINTS, Track
 from engine.notation.planner import check_speed
 from engine.performer import Moment, replay
 from engine.picture.proxy import Proxy
-from engine.pose import FACE_NAMES, FPS, mirror, sample
+from engine.pose import FACE_NAMES, mirror, sample
+from engine.rates import FPS
 from engine.replacing import replacing
 
 MOST_MINUTES = 10

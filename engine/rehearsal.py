@@ -9,7 +9,8 @@ from engine.forecaster import Forecaster
 from engine.generator import Generator
 from engine.lexicon import Lexicon
 from engine.picture.background import load_background
-from engine.pose import LEFT, RIGHT, SLOWEST_FPS, arms, sample
+from engine.pose import LEFT, RIGHT, arms, sample
+from engine.rates import SLOWEST_FPS
 from engine.scheduler import Cue, Phase
 
 FRAMES = 5

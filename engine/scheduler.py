@@ -12,7 +12,8 @@ import numpy as np
 from engine import pose as layout
 from engine.body.skeleton import USUAL_NOSE
 from engine.plan import Plan, PlanItem, Stroke
-from engine.pose import FPS, REST, arms, sample
+from engine.pose import REST, arms, sample
+from engine.rates import FPS
 
 HOLD_FRAMES = round(0.6 * FPS)
 SETTLE_FRAMES = 5

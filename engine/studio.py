@@ -19,7 +19,7 @@ from engine.notation.planner import Glosses, Planner
 from engine.performer import Moment, perform
 from engine.picture.size import USUAL_SIZE, Size
 from engine.plan import Plan
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.replacing import replacing
 from engine.runtimes import open_runtime
 from engine.runtimes.gpu import gpu_name

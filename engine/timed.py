@@ -12,7 +12,7 @@ from engine.forecaster import Forecaster
 from engine.notation.planner import Planner
 from engine.performer import Moment, Performer
 from engine.plan import FASTEST, SLOWEST, Plan, PlanItem
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.scheduler import Scheduler
 from engine.studio import Studio
 from engine.subtitles import Subtitle, read_subtitles, timestamp

@@ -13,7 +13,7 @@ from clients.video import Picture
 from engine.casting import Cast
 from engine.errors import LimitError, UnavailableError
 from engine.feed import Feed
-from engine.pose import FPS, SLOWEST_FPS
+from engine.rates import FPS, SLOWEST_FPS
 from server.workers.link import Control, Open, Submit
 from server.workers.pool import Pool
 from server.workers.slot import Slot

@@ -9,7 +9,7 @@ from typing import Any
 from clients.messages import Error, Render
 from engine.casting import Cast
 from engine.errors import GlosscastError, LimitError, UnavailableError
-from engine.pose import FPS
+from engine.rates import FPS
 from server.replies import error_reply
 from server.workers.link import Stock
 from server.workers.pool import Pool

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from engine.picture.background import USUAL_BACKGROUND, read_colour
+from engine.picture.background_names import USUAL_BACKGROUND, read_colour
 
 BACKGROUND = np.array(read_colour(USUAL_BACKGROUND), np.float32)
 

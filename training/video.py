@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.errors import GlosscastError
 from engine.picture.background import read_picture
-from engine.pose import FPS
+from engine.rates import FPS
 from training.clips import PICTURE_SUFFIXES, Span, digest, files_in
 
 EVERYTHING = 0.0, np.inf

@@ -8,7 +8,8 @@ from scipy.spatial.transform import Rotation
 from engine.body.hand import FIST, HIGHEST, LOWEST, NEUTRAL, PALM, TRACKED_HAND
 from engine.fitting.hand_solver import ANGLES, SIZE, STRETCH, UNKNOWNS, USUAL_STRETCH, refine
 from engine.fitting.series import present, ramp, resample, smooth, steady
-from engine.pose import FPS, RELAXED_FINGERS
+from engine.pose import RELAXED_FINGERS
+from engine.rates import FPS
 
 PALM_POINTS = np.vstack([np.zeros(3), TRACKED_HAND.bases[1:]])
 LONGEST_FLIP = 30  # frames

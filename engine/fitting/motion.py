@@ -12,7 +12,8 @@ from engine.fitting.series import present, ramp
 from engine.fitting.stroke import WAIST, find_stroke, is_signing, stroke_within
 from engine.fitting.track import Track
 from engine.fitting.trunk import face_unit, fit_trunk
-from engine.pose import FPS, REST, arms, sample
+from engine.pose import REST, arms, sample
+from engine.rates import FPS
 
 MARGIN_SECONDS = 0.1  # fitted on each side of a stroke, so that smoothing does not shrink it
 

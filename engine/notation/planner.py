@@ -14,7 +14,8 @@ from engine.notation.pointing import Places
 from engine.notation.reading import Reader, Reading, UnsupportedNotationError
 from engine.notation.text import GlossRequest, parse
 from engine.plan import FASTEST, SLOWEST, Plan, PlanItem, Stroke
-from engine.pose import FPS, mirror
+from engine.pose import mirror
+from engine.rates import FPS
 
 LETTER_HASTE = 1.5  # of the change from one letter to the next
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.1, 30.0

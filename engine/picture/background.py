@@ -3,33 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageColor, ImageOps
+from PIL import Image, ImageOps
 
 from engine.errors import GlosscastError
+from engine.picture.background_names import TRANSPARENT, USUAL_BACKGROUND, is_picture, read_colour
 from engine.picture.size import Size
-
-USUAL_BACKGROUND = "#7c92aa"
-NAMED = {"chroma": "#00b140", "chroma-blue": "#0047bb"}  # the keys of broadcast studios
-TRANSPARENT = "transparent"
-
-
-def read_colour(text: str) -> tuple[int, ...]:
-    try:
-        colour = list(ImageColor.getrgb(NAMED.get(text.lower(), text)))
-    except ValueError:
-        raise GlosscastError(f"{text} is not a colour, such as navy, #204060 or chroma") from None
-    if colour[3:] not in ([], [255]) or max(colour) > 255:
-        raise GlosscastError(f"{text} is not an opaque colour")
-    return tuple(colour[:3])
-
-
-def is_picture(source: str | Path) -> bool:
-    return isinstance(source, Path) or Path(source).suffix[1:2].isalpha()
-
-
-def background_name(source: str | Path) -> str:
-    """A picture goes by its file's stem, so that clients learn no paths."""
-    return Path(source).stem if is_picture(source) else str(source)
 
 
 def load_background(source: str | Path | None, size: Size) -> np.ndarray:

@@ -14,6 +14,8 @@ class OnnxGraph:
         options = onnxruntime.SessionOptions()
         # The networks are so small that a second thread costs more in spinning than it saves.
         options.intra_op_num_threads = 1
+        # Its plan of buffers for each shape would be kept on top of the buffers themselves.
+        options.enable_mem_pattern = False
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._outputs = [output.name for output in self._session.get_outputs()]
 

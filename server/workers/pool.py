@@ -11,7 +11,7 @@ from clients.video import Picture
 from engine.casting import Cast
 from engine.errors import GlosscastError, LimitError, UnavailableError
 from engine.parcels import pack
-from engine.pose import FPS, SLOWEST_FPS
+from engine.rates import FPS, SLOWEST_FPS
 from server.metrics import Metrics
 from server.workers import link
 from server.workers.link import Catalogue, Stock

@@ -1,8 +1,10 @@
 """Child processes that never outlive the server."""
 
 import asyncio
-import multiprocessing
 import os
+import pickle
+import subprocess
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
@@ -56,13 +58,20 @@ class LocalLauncher:
 
 
 class Child:
+    """Not `multiprocessing`, which would add a process of its own and import the parent's main."""
+
     def __init__(self, function: str) -> None:
         """It is named and not passed, so that the web process loads no kernels or networks."""
-        # Forking a process that has threads can hang.
-        context = multiprocessing.get_context("spawn")
-        theirs, self._pipe = context.Pipe(duplex=False)
-        self._process = context.Process(target=_attached, args=(function, theirs), daemon=True)
-        self._process.start()
+        start = f"import sys; sys.path[:] = {sys.path!r}; "
+        start += f"from {__name__} import serve; serve({function!r})"
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", start],
+            stdin=subprocess.PIPE,
+            # Each has one core, and a thread for every core would only take memory.
+            env={"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"} | os.environ,
+            # Ctrl-C goes to the whole process group, and the server needs its workers to drain.
+            start_new_session=True,
+        )
 
     @asynccontextmanager
     async def running(self, *arguments: Any) -> AsyncIterator[asyncio.Future[int]]:
@@ -70,10 +79,12 @@ class Child:
         exited: Future[int] = Future()
 
         def reap() -> None:
-            with self._pipe, suppress(OSError):
-                self._pipe.send(arguments)
-            self._process.join()
-            exited.set_result(self._process.exitcode or 0)
+            assert self._process.stdin
+            with suppress(OSError), self._process.stdin as pipe:
+                pickle.dump(arguments, pipe)
+                pipe.flush()
+                self._process.wait()
+            exited.set_result(self._process.wait())
 
         threading.Thread(target=reap, daemon=True).start()
         result = asyncio.wrap_future(exited)
@@ -84,20 +95,15 @@ class Child:
             await asyncio.shield(result)
 
 
-def _attached(name: str, pipe: Any) -> None:
-    # Ctrl-C goes to the whole process group, and the server needs its workers to drain.
-    if hasattr(os, "setsid"):
-        os.setsid()
-    # Each has one core, and a thread for every core would only take memory.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+def serve(name: str) -> None:
+    """In the child. Its standard input brings the arguments, and ends when the parent does."""
 
     def follow_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
+        os.read(0, 1)
         os._exit(1)
 
-    threading.Thread(target=follow_parent, daemon=True).start()
     function = resolve_name(name)
     with suppress(EOFError):
-        function(*pipe.recv())
+        arguments = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=follow_parent, daemon=True).start()
+        function(*arguments)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engine.bundle import Kind, built_in, open_bundle
 from engine.errors import GlosscastError
-from engine.picture.background import is_picture
+from engine.picture.background_names import is_picture
 from server.workers.link import Stock
 
 

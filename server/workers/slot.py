@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from clients.messages import Reply
 from clients.video import Picture
-from engine.pose import FPS
+from engine.rates import FPS
 from server.workers.link import Catalogue, Pulse, Reload
 
 # Of a core. The rest is for the web process, and for frames that take longer than most.

@@ -7,7 +7,7 @@ import pytest
 from engine import Engine
 from engine.errors import GlosscastError
 from engine.feed import Feed
-from engine.pose import FPS
+from engine.rates import FPS
 
 
 class Counting:

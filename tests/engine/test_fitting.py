@@ -6,8 +6,9 @@ from engine import pose as layout
 from engine.body.solver import solve
 from engine.errors import GlosscastError
 from engine.fitting.motion import fit_motion, fit_sign
-from engine.pose import FPS, REST, arms
+from engine.pose import REST, arms
 from engine.pose_files import as_track
+from engine.rates import FPS
 from tests.fixtures.signs import RESTING, RISING, SIGNS, STROKE, clip, facing, from_rest_to_rest
 
 START = RESTING + RISING

@@ -11,7 +11,8 @@ from engine.errors import GlosscastError
 from engine.notation.planner import Planner
 from engine.performer import Performer, perform
 from engine.plan import Plan, plan_poses
-from engine.pose import FPS, REST, arms, face_index
+from engine.pose import REST, arms, face_index
+from engine.rates import FPS
 from engine.scheduler import HOLD_FRAMES, Phase, Scheduler, transition_frames
 
 

@@ -8,7 +8,8 @@ import pytest
 from engine import pose as layout
 from engine.errors import GlosscastError
 from engine.notation.planner import Planner
-from engine.pose import FPS, arms, mirror
+from engine.pose import arms, mirror
+from engine.rates import FPS
 
 
 def shown(lexicon, glosses, **options):

@@ -13,8 +13,9 @@ from benchmarks.rig import blank_page
 from engine.bundle import open_bundle
 from engine.errors import GlosscastError
 from engine.lexicon import Lexicon
-from engine.pose import FPS, PLACE, arms, mirror
+from engine.pose import PLACE, arms, mirror
 from engine.pose_files import as_track
+from engine.rates import FPS
 from tests.fixtures.signs import SIGNS, from_rest_to_rest, write_clip
 from training.about import About
 from training.lexicon.alignment import describe

@@ -21,7 +21,7 @@ from engine.forecaster import Forecaster
 from engine.generator import load_generator
 from engine.lexicon import Lexicon
 from engine.paper_generators import Square
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.runtimes import open_runtime
 from training.actions import Action, actions_of, cue_for
 from training.dataset import Dataset, Sequence

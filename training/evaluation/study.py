@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from engine.errors import GlosscastError
 from engine.files import write_h264
 from engine.notation.names import gloss_of
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.text import read_text
 from training.clips import VIDEO_SUFFIXES, files_in
 from training.dataset import read_record, write_record

@@ -7,7 +7,8 @@ from engine import pose as layout
 from engine.body.hand import NEUTRAL
 from engine.body.skeleton import USUAL_NOSE
 from engine.fitting.motion import Motion
-from engine.pose import FPS, REST, RIGHT, arms, sample
+from engine.pose import REST, RIGHT, arms, sample
+from engine.rates import FPS
 
 PLACE = np.array([-0.6, 0.1, 0.72])  # beside the face, clear of it
 SWIVEL = 0.35

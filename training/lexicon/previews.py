@@ -14,7 +14,7 @@ from engine.bundle import open_bundle
 from engine.errors import GlosscastError
 from engine.fitting.track import ELBOWS, SHOULDERS, WRISTS, Track
 from engine.generator import Generator, load_generator
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.replacing import replacing
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import AT_REST

@@ -79,7 +79,9 @@ class SynthSlLesson(nn.Module):
             total = total + PERCEPTUAL * distance
         if kind == "none":
             return total
-        total = total + ADVERSARIAL * generator_loss(kind, self.critic.requires_grad_(False)(made))
+        # The penalty holds the slope at 1 for a whole picture, which would drown a mean of pixels.
+        weight = ADVERSARIAL / (true[0].numel() ** 0.5 if kind == "wgan-gp" else 1)
+        total = total + weight * generator_loss(kind, self.critic.requires_grad_(False)(made))
         self.critic.requires_grad_(True)
         total = total + discriminator_loss(kind, self.critic(true), self.critic(made.detach()))
         if kind == "wgan-gp":

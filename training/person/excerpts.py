@@ -11,7 +11,8 @@ from engine.errors import GlosscastError
 from engine.fitting.motion import fit_motion
 from engine.fitting.track import ELBOWS, SHOULDERS, Track
 from engine.picture.size import Size
-from engine.pose import FPS, JOIN, REST, TOUCH, arms, sample
+from engine.pose import JOIN, REST, TOUCH, arms, sample
+from engine.rates import FPS
 from training.dataset import Window, cut_out, write_arrays
 from training.holistic import person_masks
 from training.person import matting

@@ -24,8 +24,9 @@ from engine.keypoints import Keypoints
 from engine.performer import perform
 from engine.picture.background import load_background
 from engine.plan import Plan
-from engine.pose import FPS, REST, arms
+from engine.pose import REST, arms
 from engine.pose_files import as_pose, as_track
+from engine.rates import FPS
 from engine.runtimes.onnx import OnnxRuntime
 from engine.scheduler import Cue, Phase
 from training.clips import digest

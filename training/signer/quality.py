@@ -15,7 +15,7 @@ from engine.generator import Generator, GuidedGenerator
 from engine.lexicon import Lexicon
 from engine.picture.guide import region_side, regions_of
 from engine.picture.size import Size
-from engine.pose import FPS
+from engine.rates import FPS
 from training.actions import actions_of, cue_for
 from training.dataset import Sequence
 from training.sheets import BACKGROUND, contact_sheet, flattened, premultiplied

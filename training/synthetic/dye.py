@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from engine.body import skeleton as bones
-from engine.picture.background import read_colour
+from engine.picture.background_names import read_colour
 from training.synthetic.atlas import outward, pieces_of, texels_at, vertices_of_texels
 from training.synthetic.look import Look
 from training.synthetic.physique import Figure

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.errors import GlosscastError
-from engine.picture.background import USUAL_BACKGROUND, read_colour
+from engine.picture.background_names import USUAL_BACKGROUND, read_colour
 from engine.pose import FACE_NAMES
 from training.about import from_table
 

@@ -17,7 +17,7 @@ from engine.lexicon import Lexicon
 from engine.notation.planner import Planner
 from engine.performer import Moment, Performer, perform, replay
 from engine.plan import Plan, PlanItem, Stroke
-from engine.pose import FPS
+from engine.rates import FPS
 from engine.runtimes.onnx import OnnxRuntime
 from training.clips import MOST_SECONDS, attempt, track_clip
 from training.dataset import split_of

@@ -12,9 +12,10 @@ from PIL import Image
 from engine.bundle import MANIFEST, built_in, built_in_folder
 from engine.errors import GlosscastError
 from engine.parallel import in_parallel
-from engine.picture.background import load_background, read_colour
+from engine.picture.background import load_background
+from engine.picture.background_names import read_colour
 from engine.picture.size import Size
-from engine.pose import FPS
+from engine.rates import FPS
 from training import dataset as files
 from training.clips import CLIP_SUFFIXES, PICTURE_SUFFIXES, digest, files_in
 from training.dataset import Dataset, Sequence
