@@ -94,8 +94,9 @@ quality-%: COMPARE = $(BIN)/python -m training compare runs/$*/studio runs/$*/dg
 quality-%: .venv/developing
 	$(TEACHER) $(DATA)/studio-signer --sequences 48 --frames 3 -o runs/$*/studio
 	$(TEACHER) $(SENTENCES) --frames 6 -o runs/$*/dgs
-	$(COMPARE) --hands --sheet runs/$*/worst.png
-	$(COMPARE) --size 1280x720 --sheet runs/$*/worst-720p.png
+	$(COMPARE)
+	$(COMPARE) --exact --hands --sheet runs/$*/worst.png
+	$(COMPARE) --exact --size 1280x720 --sheet runs/$*/worst-720p.png
 
 readback: .venv/developing
 	$(BIN)/python -m training evaluate $(ASE) --lexicon ase -o runs/ase.json

@@ -33,7 +33,8 @@ async def whep_peer(url: str, hang_up: bool = True) -> AsyncIterator[RTCPeerConn
         await listen_on(peer.addTransceiver("video", "recvonly").sender, ["127.0.0.1"])
         await peer.setLocalDescription(await peer.createOffer())
         async with httpx.AsyncClient(trust_env=False, verify=False) as http:
-            headers = {"Content-Type": "application/sdp"}
+            # A kept connection could be timing out just as the viewer hangs up.
+            headers = {"Content-Type": "application/sdp", "Connection": "close"}
             response = await http.post(url, content=peer.localDescription.sdp, headers=headers)
             answer = RTCSessionDescription(response.raise_for_status().text, "answer")
             await peer.setRemoteDescription(answer)

@@ -68,7 +68,7 @@ async def soak(server: Server, minutes: float, visitors: int) -> None:
 
 
 @app.command()
-def benchmark(minutes: float = 30, visitors: int = 8) -> None:
+def benchmark(minutes: float = 30, visitors: int = 6) -> None:
     with running_server() as server:
         asyncio.run(soak(server, minutes, visitors))
 

@@ -20,6 +20,7 @@ def compare(
     signer: SignerOption = None,
     size: SizeOption = "640x480",
     held_out: Annotated[bool, typer.Option("--held-out", help="Not the training split.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Not the 8-bit networks.")] = False,
     hands: Annotated[bool, typer.Option("--hands", help="Count what MediaPipe finds.")] = False,
     sheet: Annotated[Path | None, typer.Option(help="A PNG of the worst frames.")] = None,
 ) -> None:
@@ -31,7 +32,7 @@ def compare(
 
     if "lexicon" in (looks := open_bundle("signer", signer)).manifest:
         raise GlosscastError(f"{looks.name} needs its glosses; use `training evaluate --lexicon`")
-    generator = load_generator(looks, OnnxRuntime(), read_size(size))
+    generator = load_generator(looks, OnnxRuntime(exact), read_size(size))
     datasets = [Dataset.open(source) for source in sources]
     sequences = [each for dataset in datasets for each in dataset.split(*SPLITS[held_out:])]
     if not sequences:
