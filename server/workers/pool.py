@@ -19,6 +19,7 @@ from server.workers.processes import Launcher
 from server.workers.shelf import Shelf
 from server.workers.slot import Slot, Tenant
 
+AMPLE_FPS = 1.1 * FPS  # below which another worker is started, if one can be
 MOST_SILENCE = 8  # pulses
 LAST_WORDS_SECONDS = 0.5
 KEEP_OLD_SECONDS = 300
@@ -70,14 +71,14 @@ class Pool:
         return seconds
 
     def place(self, cast: Cast, tenant: Tenant | None = None, present: Slot | None = None) -> Slot:
-        """Where a channel can be watched: at full rate if possible, and never below 22 fps."""
+        """Where a channel can be watched: with time to spare if possible, never below 22 fps."""
         seconds = self.frame_seconds(cast)
-        for fps in (FPS, SLOWEST_FPS):
+        for fps in (AMPLE_FPS, SLOWEST_FPS):
             roomy = [slot for slot in self.slots if slot.has_room(seconds, fps, tenant)]
-            if present and present in roomy:
+            if present and present in roomy and fps == AMPLE_FPS:
                 return present
             if roomy:
-                return min(roomy, key=lambda s: (not s.identity, s.load(), len(s.tenants)))
+                return min(roomy, key=lambda s: (s.load(tenant), not s.identity, s is not present))
             if len(self.slots) < self._most_workers:
                 return self._add_slot()
         raise LimitError(f"another channel would take the others below {SLOWEST_FPS} fps")
