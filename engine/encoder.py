@@ -48,7 +48,7 @@ def open_codec(name: str, size: Size) -> av.VideoCodecContext:
     codec.thread_count, codec.gop_size, codec.max_b_frames = 1, KEYFRAME_SECONDS * FPS, 0
     codec.colorspace = codec.color_primaries = codec.color_trc = BT709
     limits = {"maxrate": f"{kilobits}k", "bufsize": f"{round(BUFFER_SECONDS * kilobits)}k"}
-    codec.options = _OPTIONS[name] | limits | {"profile": "baseline", "forced-idr": "1"}
+    codec.options = {**_OPTIONS[name], **limits, "profile": "baseline", "forced-idr": "1"}
     codec.open()
     return codec
 

@@ -73,10 +73,10 @@ def _write_gif(file: Any, frames: Iterable[np.ndarray], background: np.ndarray) 
     used = np.reshape(palette.getpalette() or [], (-1, 3))
     colours[: len(used), 0], colours[: len(used), 1:] = 255, used
     stream = file.add_stream("gif", FPS)
-    (stream.height, stream.width), stream.pix_fmt = background.shape[:2], "pal8"
+    (stream.cctx.height, stream.cctx.width), stream.cctx.pix_fmt = background.shape[:2], "pal8"
     for number, picture in enumerate(chain(first, pictures)):
         indices = np.asarray(picture.quantize(palette=palette, dither=Image.Dither.NONE))
-        frame = av.VideoFrame.from_ndarray((indices, colours), "pal8")  # type: ignore[arg-type]
+        frame = av.VideoFrame.from_ndarray((indices, colours), "pal8")
         frame.pts, frame.time_base = number, TIME_BASE
         file.mux(stream.encode(frame))
     file.mux(stream.encode())
@@ -101,8 +101,8 @@ def _write_with_alpha(
 ) -> None:
     codec, pixels, options = WITH_ALPHA[suffix]
     stream = file.add_stream(codec, FPS, options)
-    (stream.width, stream.height), stream.pix_fmt = generator.size, pixels
-    settings = stream.codec_context
+    settings = stream.cctx
+    (settings.width, settings.height), settings.pix_fmt = generator.size, pixels
     settings.colorspace = settings.color_primaries = settings.color_trc = BT709
     for number, rgba in enumerate(frames):
         if background is None:

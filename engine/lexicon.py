@@ -142,9 +142,6 @@ class Lexicon:
         counts = {"signs": len(self.entries), "alphabet": "".join(self.alphabet)}
         return {"name": self.name} | self.bundle.about | counts
 
-    def all_motion(self) -> np.ndarray:
-        return np.concatenate([entry.motion for entry in self.entries])
-
     def matches(self, name: str) -> list[Entry]:
         """What the name could mean. More than one is ambiguous."""
         names = synonyms_in(name)

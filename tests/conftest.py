@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import numpy as np
 import pytest
 
 from benchmarks.rig import running_server
@@ -114,3 +115,8 @@ def guarded():
         *ONE_OF_EACH, "--token", token, "--watch-token", watch_token, *limits
     ) as server:
         yield SimpleNamespace(url=server.url, token=token, watch_token=watch_token)
+
+
+@pytest.fixture(scope="session")
+def ase_motion(ase):
+    return np.concatenate([entry.motion for entry in ase.entries])

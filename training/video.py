@@ -78,7 +78,7 @@ def _frames_from(
 def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         # Absolute, or FFmpeg would take a name with a colon for a protocol.
-        with av.open(path.absolute(), metadata_errors="replace") as container:
+        with av.open(path.absolute()) as container:
             if not container.streams.video:
                 raise GlosscastError("it has no video stream")
             yield container, container.streams.best("video")

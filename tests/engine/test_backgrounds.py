@@ -24,7 +24,7 @@ def film():
         write_video(moments, generator, path, background)
         with av.open(path) as file:
             # FFmpeg's own VP9 decoder ignores alpha.
-            decoder = file.streams.video[0].codec_context
+            decoder = file.streams.video[0].cctx
             decoder = (
                 av.CodecContext.create("libvpx-vp9", "r") if path.suffix == ".webm" else decoder
             )

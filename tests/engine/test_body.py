@@ -12,8 +12,8 @@ from training.synthetic.poses import draw_pose
 
 
 @pytest.fixture
-def poses(ase, puppet):
-    random, motion = np.random.default_rng(0), ase.all_motion()
+def poses(ase_motion, puppet):
+    random, motion = np.random.default_rng(0), ase_motion
     return [draw_pose(motion, puppet.skeleton, random) for _ in range(60)]
 
 

@@ -70,6 +70,6 @@ def test_an_entry_cut_from_the_manifest_does_not_shift_the_others(ase):
         Lexicon(edited)
 
 
-def test_no_sign_of_the_one_handed_lexicon_shows_a_second_hand(ase):
-    moved = np.abs(arms(ase.all_motion() - REST)[..., PLACE]).max(axis=2) > 0.02
+def test_no_sign_of_the_one_handed_lexicon_shows_a_second_hand(ase_motion):
+    moved = np.abs(arms(ase_motion - REST)[..., PLACE]).max(axis=2) > 0.02
     assert not moved.all(axis=1).any()

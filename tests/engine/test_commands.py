@@ -13,7 +13,7 @@ from engine.runtimes.onnx import OnnxRuntime
 def decoded(path):
     with av.open(path) as file:
         stream = file.streams.video[0]
-        assert (stream.codec_context.name, stream.average_rate) == ("h264", 30)
+        assert (stream.cctx.name, stream.average_rate) == ("h264", 30)
         return [frame.to_ndarray(format="rgb24") for frame in file.decode(stream)]
 
 

@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 from engine import pose as layout
 from engine.body.solver import solve
 from engine.errors import GlosscastError
-from engine.fitting.motion import fit_motion, fit_sign
+from engine.fitting.motion import fit_sign
 from engine.pose import REST, arms
-from engine.pose_files import as_track
+from engine.pose_files import as_track, fit_pose
 from engine.rates import FPS
 from tests.fixtures.signs import RESTING, RISING, SIGNS, STROKE, clip, facing, from_rest_to_rest
 
@@ -75,7 +75,7 @@ def test_any_frame_rate_keeps_its_duration(puppet, step):
     poses = from_rest_to_rest(SIGNS["wave"])[:55]
     pose = clip(puppet, poses[::step])
     pose.body.fps = FPS / step
-    fitted = fit_motion(as_track(pose)).poses
+    fitted = fit_pose(pose)
     assert len(fitted) == len(poses)
     assert (
         np.linalg.norm(seen(puppet, fitted) - seen(puppet, poses), axis=2)[

@@ -111,8 +111,8 @@ def test_an_unusable_character_names_the_cause(tmp_path):
         load_character(tmp_path / "text.glb")
 
 
-def test_drawn_poses_go_beyond_a_one_handed_lexicon(ase, puppet):
-    random, motion = np.random.default_rng(0), ase.all_motion()
+def test_drawn_poses_go_beyond_a_one_handed_lexicon(ase_motion, puppet):
+    random, motion = np.random.default_rng(0), ase_motion
     poses = np.array([draw_pose(motion, puppet.skeleton, random) for _ in range(2000)])
     x, y, _ = arms(poses)[..., layout.PLACE].T
     raised = y > -1.2

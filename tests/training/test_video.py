@@ -21,6 +21,14 @@ def test_video_is_read_upright_with_square_pixels(tmp_path):
         list(read_video(tmp_path / "empty.mp4"))
 
 
+def test_tags_need_not_be_utf8(tmp_path):
+    phone.write(path := tmp_path / "a.mp4", GREYS[:3])
+    content = path.read_bytes()
+    assert b"Lavf" in content and b"VideoHandler" in content
+    path.write_bytes(content.replace(b"Lavf", b"Caf\xe9").replace(b"VideoH", b"Vid\xe9oH"))
+    assert len(list(read_video(path))) == 3
+
+
 @pytest.mark.parametrize(
     ("name", "codec"), [("a.mp4", "libx264"), ("a.webm", "libvpx"), ("a.ts", "libx264")]
 )

@@ -67,10 +67,10 @@ def _video(folder: Path, identity: bytes, pictures: Iterable[tuple[float, np.nda
             stream = file.add_stream(
                 "libx264", FPS, {"preset": "veryfast", "crf": "23", "bf": "0", "threads": "1"}
             )
-            stream.codec_context.time_base, first = CLOCK, None
+            stream.cctx.time_base, first = CLOCK, None
             for time, picture in pictures:
                 if first is None:
-                    first, (stream.height, stream.width) = time, picture.shape[:2]
+                    first, (stream.cctx.height, stream.cctx.width) = time, picture.shape[:2]
                 frame = av.VideoFrame.from_ndarray(picture, "rgb24")
                 frame.pts, frame.time_base = round((time - first) / CLOCK), CLOCK
                 file.mux(stream.encode(frame))
