@@ -26,7 +26,12 @@ WITH_ALPHA: dict[str, tuple[str, str, dict[str, str]]] = {
         "yuva420p",
         {"crf": "18", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"},
     ),
-    ".mov": ("prores_ks", "yuva444p10le", {"profile": "4444", "qscale": "4", "vendor": "apl0"}),
+    # A fixed quantiser of 2, in FFmpeg's units. Searching for one takes four times as long.
+    ".mov": (
+        "prores_ks",
+        "yuva444p10le",
+        {"profile": "4444", "global_quality": "236", "vendor": "apl0"},
+    ),
 }
 VIDEO_SUFFIXES = (".mp4", ".gif", *WITH_ALPHA)
 BLEED = 8  # pixels

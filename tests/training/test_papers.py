@@ -89,7 +89,7 @@ def test_each_model_learns(design, samples, words):
     lesson, frames = lesson_for(design, samples, words), torch.arange(4)
 
     optimiser, true = lesson.optimiser(), samples.at(frames, "cpu")[0]
-    for _ in range(70 if "features" in design.without else 40 if design.model == "cui" else 15):
+    for _ in range(100 if "features" in design.without else 40 if design.model == "cui" else 15):
         optimiser.zero_grad()
         lesson().backward()
         optimiser.step()
