@@ -16,13 +16,14 @@ TIME_BASE = Fraction(1, FPS)
 KEYFRAME_SECONDS = 2
 USUAL_KILOBITS = 1500  # the most a second at the usual size; larger pictures get more
 BUFFER_SECONDS = 0.4
+QUALITY = "21"  # two busy hands then just fit within that
 BT709 = 1
 X264, NVENC = "libx264", "h264_nvenc"
 _OPTIONS = {
     X264: {
         "preset": "superfast",
         "tune": "zerolatency",
-        "crf": "22",
+        "crf": QUALITY,
         # Adaptive quantisation would move bits from the fingers to flat cloth.
         "x264-params": "aq-mode=0:scenecut=0:repeat-headers=1",
     },
@@ -30,7 +31,7 @@ _OPTIONS = {
         "preset": "p4",
         "tune": "ull",
         "rc": "vbr",
-        "cq": "22",
+        "cq": QUALITY,
         "b": "0",
         "zerolatency": "1",
         "delay": "0",

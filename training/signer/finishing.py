@@ -35,7 +35,8 @@ NETWORKS: dict[str, dict[str, Any]] = {
         },
         "output": "gain",
         "sides": [CANVAS_STEP // compose.SHRINK, LONGEST_SIDE // compose.SHRINK],
-        "int8_except": [],
+        # A gain in 256 steps shows as bands on pale cloth.
+        "int8_except": ["/head/Conv", "/Transpose_1"],
         "half": True,
     },
     "fine": {
