@@ -107,7 +107,8 @@ def data():
     return folder
 
 
-@pytest.fixture(scope="session")
+# A closed browser would go on counting against its limits, until its WebRTC session timed out.
+@pytest.fixture(scope="module")
 def guarded():
     token, watch_token = "may-sign:(a+b)/c=d", "may-only-watch-it"
     limits = "--most-channels", 3, "--most-viewers", 3

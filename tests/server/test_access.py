@@ -88,6 +88,10 @@ def test_channels_and_viewers_have_limits(guarded):
     with ExitStack() as stack:
         for name in ("main/video", "main/video", "main/video", "one", "two"):
             socket = join(stack, name)
-            assert socket.recv(30) if "video" in name else socket.ping().wait(30)
+            if "video" in name:
+                assert isinstance(socket.recv(30), bytes)
+            else:
+                socket.say(type="watch")
+                assert socket.hear()["type"] == "status"
         assert join(stack, "main/video").hear()["message"] == "there can be 3 viewers"
         assert join(stack, "three").hear()["message"] == "there can be 3 channels"
