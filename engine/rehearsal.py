@@ -14,7 +14,6 @@ from engine.rates import SLOWEST_FPS
 from engine.scheduler import Cue, Phase
 
 FRAMES = 5
-LIVE_FACTOR = 1.2  # a usual frame, with cold caches, against the best of these
 
 
 def rehearse(lexicon: Lexicon, forecaster: Forecaster, generator: Generator) -> float:
@@ -32,4 +31,4 @@ def rehearse(lexicon: Lexicon, forecaster: Forecaster, generator: Generator) -> 
         # More of a model that is far too slow would only hold up the start.
         if number and min(times) > 4 / SLOWEST_FPS:
             break
-    return LIVE_FACTOR * min(times)
+    return min(times)

@@ -15,10 +15,11 @@ from engine.errors import LimitError, UnavailableError
 from engine.feed import Feed
 from engine.rates import FPS, SLOWEST_FPS
 from server.workers.link import Control, Open, Submit
-from server.workers.pool import Pool
+from server.workers.pool import AMPLE_FPS, Pool
 from server.workers.slot import Slot
 
 WORKER_WAIT_SECONDS = 30
+STARTING_SECONDS = 3  # in which a worker is usually ready
 Outcome = Accepted | GlossEvent | Ended | Error
 
 _numbers = itertools.count()
@@ -142,9 +143,16 @@ class Channel:
         self.open()
 
     def _find_a_ready_worker(self) -> None:
+        """It would stay on a crowded one for good, so it first waits a little for its own."""
+        self._move_if_waiting(AMPLE_FPS)
+        asyncio.get_running_loop().call_later(STARTING_SECONDS, self._move_if_waiting, SLOWEST_FPS)
+
+    def _move_if_waiting(self, fps: float) -> None:
+        if self._is_open or self not in self._slot.tenants:
+            return
         seconds = self.frame_seconds
         for slot in sorted(self._pool.slots, key=Slot.load):
-            if slot.identity and (not seconds or slot.has_room(seconds, SLOWEST_FPS)):
+            if slot.identity and (not seconds or slot.has_room(seconds, fps)):
                 return self._move_to(slot)
 
     def _control(self, what: Literal["close", "draw", "stop_drawing", "keyframe"]) -> None:

@@ -8,13 +8,16 @@ from typing import Any
 
 from aioice import Candidate, ice
 from aioice.candidate import candidate_foundation, candidate_priority
-from aiortc import RTCRtpSender, rtcrtpsender, rtp
+from aiortc import RTCRtpParameters, RTCRtpSender, codecs, rtcrtpsender, rtp
+from aiortc.rtcrtpparameters import RTCRtpHeaderExtensionParameters
 
 from engine.errors import LimitError
 
 STUN_SECONDS = 2
 # More lost packets than this are better replaced by a keyframe than sent again.
 MOST_RESENT = 24
+PLAYOUT_DELAY = "http://www.webrtc.org/experiments/rtp-hdrext/playout-delay"
+NONE_TO_150_MS = (15).to_bytes(3)  # the least and the most, in 12 bits of 10 ms each
 
 
 class _VideoClock(rtcrtpsender.RtpTimeline):
@@ -24,7 +27,23 @@ class _VideoClock(rtcrtpsender.RtpTimeline):
         return encoder_timestamp % 2**32
 
 
+class _WithPlayoutDelay(rtp.HeaderExtensionsMap):
+    """Asks for each frame to be shown as it comes. Chromium would hold it for 30 ms or more."""
+
+    _ids: Sequence[int] = ()
+
+    def configure(self, parameters: RTCRtpParameters) -> None:
+        super().configure(parameters)
+        self._ids = [each.id for each in parameters.headerExtensions if each.uri == PLAYOUT_DELAY]
+
+    def set(self, values: rtp.HeaderExtensions) -> tuple[int, bytes]:
+        others = rtp.unpack_header_extensions(*super().set(values))
+        return rtp.pack_header_extensions(others + [(id, NONE_TO_150_MS) for id in self._ids])
+
+
 rtcrtpsender.RtpTimeline = _VideoClock  # type: ignore[misc]
+rtp.HeaderExtensionsMap = _WithPlayoutDelay  # type: ignore[misc]
+codecs.HEADER_EXTENSIONS["video"].append(RTCRtpHeaderExtensionParameters(12, PLAYOUT_DELAY))
 
 
 def on_keyframe_request(sender: RTCRtpSender, callback: Callable[[], None]) -> None:

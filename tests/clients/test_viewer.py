@@ -47,6 +47,7 @@ def test_chromium_plays_the_signing(address, transport):
         page.on("pageerror", errors.append)
         if transport == "WebRTC":
             assert received(page)["codec"] == "video/H264" and received(page)["framesDecoded"] > 0
+            assert "playout-delay" in page.evaluate("peers.at(-1).remoteDescription.sdp")
         # With a network, WebRTC connects even without the flags.
         if transport == "WebRTC" or len(socket.if_nameindex()) == 1:
             expect(page.locator("#connection")).to_contain_text(transport)

@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import signal
 import subprocess
+from contextlib import ExitStack
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,10 +13,12 @@ import zmq
 from benchmarks.kills import kill_workers
 from benchmarks.rig import running_server
 from clients.address import ClientError
+from clients.messages import Sign
 from clients.sync import connect
 from engine.bundle import open_bundle
 from engine.casting import Cast
 from engine.errors import LimitError
+from server.channel import Channel
 from server.workers import link
 from server.workers.pool import Pool
 from server.workers.slot import Slot
@@ -69,10 +72,33 @@ class Watched:
         self.frame_seconds = frame_seconds
 
 
-def test_channels_spread_over_workers_and_are_refused_before_others_fall_below_22_fps():
-    pool = Pool(link.Stock(), None, 2)
+@pytest.fixture
+def pool():
+    """Of two slots, whose workers never start."""
+    pool, socket = Pool(link.Stock(), None, 2), SimpleNamespace(send_multipart=lambda parts: None)
     pool.catalogue = SimpleNamespace(frame_seconds={"quick": 0.012, "slow": 0.1})
-    pool._add_slot = lambda: pool.slots.append(Slot(None)) or pool.slots[-1]
+    pool._add_slot = lambda: pool.slots.append(Slot(socket)) or pool.slots[-1]
+    return pool
+
+
+def test_a_channel_waits_for_its_own_worker_before_it_crowds_another(pool, monkeypatch):
+    monkeypatch.setattr("server.channel.STARTING_SECONDS", 0.01)
+
+    async def scenario(viewers):
+        pool._add_slot().fill(b"ready")
+        for name in "abc":
+            channel = Channel(name, Cast(signer="quick"), pool, lambda: None)
+            viewers.enter_context(channel.watched())
+            channel.submit(Sign(id=1, glosses="CAT"), lambda outcome: None)
+        assert [len(slot.tenants) for slot in pool.slots] == [2, 1]
+        await asyncio.sleep(0.05)
+        assert [len(slot.tenants) for slot in pool.slots] == [3, 0]
+
+    with ExitStack() as viewers:
+        asyncio.run(scenario(viewers))
+
+
+def test_channels_spread_over_workers_and_are_refused_before_others_fall_below_22_fps(pool):
     placed = []
     with pytest.raises(LimitError, match="below 22 fps"):
         for _ in range(9):
