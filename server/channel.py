@@ -20,6 +20,7 @@ from server.workers.slot import Slot
 
 WORKER_WAIT_SECONDS = 30
 STARTING_SECONDS = 3  # in which a worker is usually ready
+SEARCH_SECONDS = 0.2  # between looks for another
 Outcome = Accepted | GlossEvent | Ended | Error
 
 _numbers = itertools.count()
@@ -46,6 +47,7 @@ class Channel:
         self._statuses: Feed[Status] = Feed(FPS)
         self._born, self._last_frame = time.monotonic(), 0
         self._number, self._is_open = -1, False
+        self._search: asyncio.Handle | None = None
         self._slot = pool.place(cast)
         self._slot.tenants.add(self)
         self.open()
@@ -65,7 +67,6 @@ class Channel:
         self._tickets[ticket.id] = ticket
         ticket.unsent = command.model_copy(update={"id": ticket.id})
         if not self._is_open:
-            self._find_a_ready_worker()
             asyncio.get_running_loop().call_later(WORKER_WAIT_SECONDS, self._give_up, ticket)
         self._send_tickets()
         return ticket
@@ -130,6 +131,7 @@ class Channel:
         self._statuses.close()
 
     def _leave(self) -> None:
+        self._stop_looking()
         self._control("close")
         self._slot.tenants.discard(self)
         self._slot.opened.pop(self._number, None)
@@ -142,18 +144,21 @@ class Channel:
         self._announce(Status(**asdict(self.cast)))
         self.open()
 
-    def _find_a_ready_worker(self) -> None:
+    def _look_for_a_worker(self, since: float) -> None:
         """It would stay on a crowded one for good, so it first waits a little for its own."""
-        self._move_if_waiting(AMPLE_FPS)
-        asyncio.get_running_loop().call_later(STARTING_SECONDS, self._move_if_waiting, SLOWEST_FPS)
-
-    def _move_if_waiting(self, fps: float) -> None:
-        if self._is_open or self not in self._slot.tenants:
-            return
-        seconds = self.frame_seconds
+        if time.monotonic() - since < STARTING_SECONDS:
+            seconds, fps = self._pool.catalogue.frame_seconds[self.cast.signer], AMPLE_FPS
+        else:
+            seconds, fps = self.frame_seconds, SLOWEST_FPS
         for slot in sorted(self._pool.slots, key=Slot.load):
             if slot.identity and (not seconds or slot.has_room(seconds, fps)):
                 return self._move_to(slot)
+        loop = asyncio.get_running_loop()
+        self._search = loop.call_later(SEARCH_SECONDS, self._look_for_a_worker, since)
+
+    def _stop_looking(self) -> None:
+        if self._search:
+            self._search.cancel()
 
     def _control(self, what: Literal["close", "draw", "stop_drawing", "keyframe"]) -> None:
         if self._is_open:
@@ -167,7 +172,10 @@ class Channel:
     # The rest is for the slot.
 
     def open(self) -> None:
+        self._stop_looking()
         if not self._slot.identity:
+            loop = asyncio.get_running_loop()
+            self._search = loop.call_soon(self._look_for_a_worker, time.monotonic())
             return
         # The video's clock runs on through a change of worker.
         frame = max(round((time.monotonic() - self._born) * FPS), self._last_frame + 1)
@@ -182,7 +190,7 @@ class Channel:
     def lose(self) -> None:
         self._is_open = False
         self._announce(Status(**asdict(self.cast)))
-        self._find_a_ready_worker()
+        self.open()
         self.abandon("internal", "the worker stopped; send the request again")
 
     def hear(self, reply: Reply) -> None:

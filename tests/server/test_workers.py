@@ -82,17 +82,33 @@ def pool():
 
 
 def test_a_channel_waits_for_its_own_worker_before_it_crowds_another(pool, monkeypatch):
-    monkeypatch.setattr("server.channel.STARTING_SECONDS", 0.01)
+    monkeypatch.setattr("server.channel.SEARCH_SECONDS", 0.001)
+
+    async def placed(patience):
+        monkeypatch.setattr("server.channel.STARTING_SECONDS", patience)
+        await asyncio.sleep(0.05)
+        return [len(slot.tenants) for slot in pool.slots]
 
     async def scenario(viewers):
-        pool._add_slot().fill(b"ready")
+        pool._add_slot().fill(b"first")
         for name in "abc":
             channel = Channel(name, Cast(signer="quick"), pool, lambda: None)
-            viewers.enter_context(channel.watched())
             channel.submit(Sign(id=1, glosses="CAT"), lambda outcome: None)
-        assert [len(slot.tenants) for slot in pool.slots] == [2, 1]
-        await asyncio.sleep(0.05)
-        assert [len(slot.tenants) for slot in pool.slots] == [3, 0]
+            await asyncio.sleep(0)
+            viewers.enter_context(channel.watched())
+        assert await placed(60) == [2, 1]
+        assert await placed(0) == [3, 0]
+        # With no worker at all, they take whichever comes first.
+        pool.slots[0].vacate()
+        assert await placed(0) == [3, 0]
+        pool.slots[1].fill(b"second")
+        assert await placed(60) == [1, 2]
+        assert await placed(0) == [0, 3]
+        # A new channel does not wait on an empty place while a worker has room.
+        viewers.close()
+        viewers.enter_context(channel.watched())
+        Channel("d", Cast(signer="quick"), pool, lambda: None)
+        assert len(pool.slots[0].tenants) == 1 and await placed(60) == [0, 4]
 
     with ExitStack() as viewers:
         asyncio.run(scenario(viewers))
