@@ -35,7 +35,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
         },
         "output": "gain",
         "sides": [CANVAS_STEP // compose.SHRINK, LONGEST_SIDE // compose.SHRINK],
-        # A gain in 256 steps shows as bands on pale cloth.
+        # A gain in only 256 steps would cost SSIM on pale cloth.
         "int8_except": ["/head/Conv", "/Transpose_1"],
         "half": True,
     },
