@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from benchmarks.rig import received, running_server, viewer
 from clients.address import Address
 from clients.sync import connect
-from tests.fixtures.sockets import ONE_OF_EACH
+from tests.fixtures.sockets import ONE_OF_EACH, free_port
 
 expect.set_options(timeout=30_000)
 
@@ -140,11 +140,12 @@ def test_the_element_plays_in_a_page_elsewhere_and_the_viewer_asks_for_a_token(g
 
 
 def test_the_viewer_finds_a_restarted_server():
-    with running_server(*ONE_OF_EACH) as first, viewer(first.url) as page:
+    options = *ONE_OF_EACH, "--port", free_port()
+    with running_server(*options) as first, viewer(first.url) as page:
         first.process.terminate()
         expect(page.locator("#connection")).to_contain_text("Reconnecting")
         first.process.wait(30)
-        with running_server(*ONE_OF_EACH, "--port", first.url.rpartition(":")[2]):
+        with running_server(*options):
             page.fill("#glosses", "PLEASE")
             page.press("#glosses", "Enter")
             expect(page.locator("#gloss")).to_have_text("PLEASE")
