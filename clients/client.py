@@ -14,6 +14,7 @@ from websockets.exceptions import ConnectionClosed
 
 from clients import messages
 from clients.address import DEFAULT_URL, Address, ClientError, ConnectionLostError
+from clients.backlog import read_ahead
 from clients.messages import Accepted, Ended, Error, GlossEvent, GlossItem, Planned, Status
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ class Client:
 
     def statuses(self) -> AsyncGenerator[Status, None]:
         """The channel's status now and at each change, whoever is sending."""
-        return self._owned(self._statuses())
+        return self._owned(read_ahead(self._statuses()))
 
     async def _statuses(self) -> AsyncGenerator[Status, None]:
         async with self.address.socket() as socket:
@@ -127,7 +128,7 @@ class Client:
         raise self._closed()
 
     def frames(self) -> AsyncGenerator["Frame", None]:
-        """The video, decoded. A reader that falls far behind skips ahead."""
+        """The video, decoded. A reader that falls ten seconds behind skips ahead."""
         from clients.video import frames
 
         return self._owned(frames(self.address))

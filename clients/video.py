@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import av
@@ -12,6 +13,7 @@ from av.container import OutputContainer
 from websockets.exceptions import ConnectionClosed
 
 from clients.address import Address, ClientError
+from clients.backlog import read_ahead
 from clients.messages import VIDEO_FPS, VIDEO_HEADER, Error
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ async def pictures(address: Address) -> AsyncGenerator[Picture, None]:
 
 async def frames(address: Address) -> AsyncGenerator[Frame, None]:
     decoder = av.VideoCodecContext.create("h264", "r")
-    async with aclosing(pictures(address)) as received:
+    async with aclosing(read_ahead(pictures(address), attrgetter("keyframe"))) as received:
         async for picture in received:
             for frame in decoder.decode(picture.packet()):
                 yield Frame(picture.number / VIDEO_FPS, frame.to_ndarray(format="rgb24"))

@@ -2,13 +2,14 @@ import asyncio
 import socket
 import subprocess
 import sys
+import time
 from itertools import islice
 
 import av
 import numpy as np
 import pytest
 
-from clients import client, sync
+from clients import backlog, client, sync
 from clients.address import ClientError
 
 
@@ -48,6 +49,40 @@ def test_the_sync_client_shows_poses_reads_frames_and_records(address, ase, tmp_
     assert later[-1].time > resting.time
     with av.open(tmp_path / "out.mp4") as file:
         assert len(list(file.decode(video=0))) > 15
+
+
+def test_a_slow_reader_of_frames_skips_ahead(address, monkeypatch):
+    monkeypatch.setattr(backlog, "MOST_WAITING", 5)
+
+    async def skips():
+        async with client.connect(address, "slow") as signer:
+            frames = signer.frames()
+            last = await anext(frames)
+            for _ in range(40):
+                time.sleep(0.2)
+                frame = await anext(frames)
+                if frame.time - last.time > 0.5:
+                    return True
+                last = frame
+
+    assert asyncio.run(skips())
+
+
+def test_a_backlog_starts_again_where_it_can_and_comes_before_an_error(monkeypatch):
+    monkeypatch.setattr(backlog, "MOST_WAITING", 4)
+
+    async def source():
+        for number in range(13):
+            yield number
+        raise ClientError("it ended")
+
+    async def scenario():
+        reader = backlog.read_ahead(source(), lambda number: number % 5 == 0)
+        assert [await anext(reader) for _ in range(3)] == [10, 11, 12]
+        with pytest.raises(ClientError, match="it ended"):
+            await anext(reader)
+
+    asyncio.run(scenario())
 
 
 def test_piped_lines_are_signed_as_they_come_and_a_bad_one_is_named(address):
