@@ -1,19 +1,25 @@
-"""How soon Chromium has a picture, on joining and after loss: `python -m benchmarks.loss`."""
+"""Viewers that join late, or whose links are poor: `python -m benchmarks.loss`."""
 
+import asyncio
 import random
 import re
 import socket
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, contextmanager, suppress
 
 import numpy as np
 from playwright.sync_api import Page, Route
 
-from benchmarks.peers import glosses_of
+from benchmarks.peers import glosses_of, websocket_viewer
 from benchmarks.rig import KEEP_PEERS, blank_page, received, running_server
+from clients.address import Address
 from clients.sync import connect
+from clients.video import pictures
 from engine.command_line import new_app, run
+from engine.rates import FPS
 
 # A frame that is shown is whole: Chromium decodes none whose references are missing.
 UNTIL_LIVE = """async () => {
@@ -27,6 +33,13 @@ UNTIL_LIVE = """async () => {
 }"""
 ANCHOR = """() => new Promise((got) => document.querySelector("video").requestVideoFrameCallback(
   (_, f) => got((window.anchor = { rtp: f.rtpTimestamp, at: f.expectedDisplayTime }))))"""
+SHOWN_AT = """async (seconds) => {
+  const video = document.querySelector("video"), times = [];
+  while (!(times.at(-1) - times[0] > 1000 * seconds))
+    times.push(await new Promise((got) => video.requestVideoFrameCallback(got)));
+  return times;
+}"""
+SECONDS = 10
 app = new_app()
 
 
@@ -35,6 +48,7 @@ class LossyLink:
 
     def __init__(self) -> None:
         self.loss = 0.0  # the share of the server's packets
+        self.jitter = 0.0  # the most seconds by which one is held up
         self.socket = socket.socket(type=socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 0))
 
@@ -47,14 +61,19 @@ class LossyLink:
 
     def _forward(self, port: int) -> None:
         chooser, server, browser = random.Random(0), ("127.0.0.1", port), None
-        with suppress(OSError):
+        with suppress(OSError), ThreadPoolExecutor(1) as in_order:
             while True:
                 data, source = self.socket.recvfrom(2000)
                 if source != server:
                     browser = source
                     self.socket.sendto(data, server)
                 elif browser and chooser.random() >= self.loss:
-                    self.socket.sendto(data, browser)
+                    due = time.monotonic() + self.jitter * chooser.random()
+                    in_order.submit(self._deliver, data, browser, due)
+
+    def _deliver(self, data: bytes, browser: tuple[str, int], due: float) -> None:
+        time.sleep(max(due - time.monotonic(), 0))
+        self.socket.sendto(data, browser)
 
 
 @contextmanager
@@ -77,6 +96,18 @@ def recovery(page: Page, link: LossyLink, outage: float) -> float:
     return page.evaluate(UNTIL_LIVE) / 1000
 
 
+async def beside_a_slow_viewer(server: str, kilobits: int = 500) -> str:
+    async with websocket_viewer(server) as arrivals, aclosing(pictures(Address(server))) as slow:
+        start, count = time.monotonic(), 0
+        async for picture in slow:
+            await asyncio.sleep(8 * len(picture.data) / (1000 * kilobits))
+            count += 1
+            if time.monotonic() - start > 2 * SECONDS:
+                break
+        behind = time.monotonic() - start - count / FPS
+        return f"{1 / np.diff(arrivals).mean():.1f} fps, while it falls {behind:.0f} s behind"
+
+
 @app.command()
 def benchmark() -> None:
     with running_server() as server, connect(server.url) as client:
@@ -89,10 +120,18 @@ def benchmark() -> None:
                     page.wait_for_timeout(1100)
                     times.append(recovery(page, link, outage))
                 print(f"after {outage} s lost: {np.median(times):.2f} s, at most {max(times):.2f}")
-            link.loss, first = 0.05, received(page)
-            page.wait_for_timeout(10_000)
+            for link.jitter in (0, 0.03, 0.1):
+                page.wait_for_timeout(3000)
+                gaps = np.diff(page.evaluate(SHOWN_AT, SECONDS))
+                print(
+                    f"with {1000 * link.jitter:.0f} ms of jitter: {1000 / gaps.mean():.1f} fps,"
+                    f" {np.percentile(gaps, 95):.0f} ms apart at the 95th percentile"
+                )
+            link.loss, link.jitter, first = 0.05, 0, received(page)
+            page.wait_for_timeout(1000 * SECONDS)
             frames = received(page)["framesDecoded"] - first["framesDecoded"]
-            print(f"with 5% loss: {frames / 10:.1f} fps decoded")
+            print(f"with 5% loss: {frames / SECONDS:.1f} fps decoded")
+        print("beside a slow viewer:", asyncio.run(beside_a_slow_viewer(server.url)))
 
 
 if __name__ == "__main__":
