@@ -108,14 +108,17 @@ class Sessions:
         if sum(line.startswith("m=") for line in lines) > MOST_MEDIA:
             raise GlosscastError(f"an offer can have {MOST_MEDIA} media sections")
         try:
+            (video,) = peer.getTransceivers()
             await peer.setRemoteDescription(RTCSessionDescription("".join(lines), "offer"))
-            if peer.getTransceivers()[0].mid is None:
+            if video.mid is None:
                 raise ValueError("it has no video")
             if peer.sctp:
                 raise ValueError("it has a data channel")
             for each in peer.getTransceivers():
                 await listen_on(each.sender, addresses, network.ports, network.public_address)
             await peer.setLocalDescription(await peer.createAnswer())
+            if video.currentDirection != "sendonly":
+                raise ValueError("this one cannot")
         except GlosscastError:
             raise
         except Exception as error:  # aiortc's SDP parser raises whatever it trips over

@@ -216,6 +216,16 @@ def test_bad_offers(http):
     assert http.delete(f"{url}/nosuch").status_code == 404
 
 
+def test_an_offer_without_h264_is_refused(address, http):
+    async def offer():
+        async with whep_peer(f"{address}/v1/channels/main/whep") as peer:
+            return peer.localDescription.sdp
+
+    without = asyncio.run(offer()).replace("H264/", "VP9/")
+    response = http.post("/v1/channels/main/whep", content=without, headers=SDP)
+    assert response.status_code == 400 and "H.264" in response.text
+
+
 def test_whep_plays_on_loopback_and_answers_a_keyframe_request(address, http):
     async def watch():
         async with whep_peer(f"{address}/v1/channels/whep/whep") as peer:
