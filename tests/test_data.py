@@ -1,6 +1,7 @@
 """The product on real footage, characters and corpora."""
 
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -183,3 +184,16 @@ def test_a_corpus_file_asks_for_its_tier(data, tmp_path):
         "JAM1",
         (1.28, 1.92),
     )
+
+
+def test_mediapipe_has_no_way_out_while_it_tracks(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    before, during = dict(os.environ), {}
+
+    def pictures():
+        during.update(os.environ)
+        yield 0, np.zeros((64, 64, 3), np.uint8)
+
+    track_pictures(pictures())
+    assert during["https_proxy"].startswith("none://") and not during["no_proxy"]
+    assert all(os.environ.get(name) == before.get(name) for name in ("https_proxy", "no_proxy"))

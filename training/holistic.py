@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ MODEL_URL = (
     "https://storage.googleapis.com/mediapipe-models/holistic_landmarker/"
     "holistic_landmarker/float16/1/holistic_landmarker.task"
 )
+# MediaPipe sends with curl, which gives up on a proxy of an unknown kind before it opens a socket.
+DEAD_END = {"https_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
 
 
 def cache_folder() -> Path:
@@ -70,12 +72,13 @@ def _detections(
         output_face_blendshapes=not masks,
         output_segmentation_mask=masks,
     )
-    with _quiet():
-        try:
-            landmarker = vision.HolisticLandmarker.create_from_options(options)
-        except (OSError, RuntimeError, ValueError) as error:
-            raise SetupError(f"MediaPipe cannot start: {error}") from error
-    try:
+    with _offline(), ExitStack() as closing:
+        with _quiet():
+            try:
+                landmarker = vision.HolisticLandmarker.create_from_options(options)
+            except (OSError, RuntimeError, ValueError) as error:
+                raise SetupError(f"MediaPipe cannot start: {error}") from error
+        closing.callback(_quiet()(landmarker.close))
         stamp = -1
         for time, picture in pictures:
             stamp = max(stamp + 1, round(1000 * time))
@@ -85,9 +88,19 @@ def _detections(
                     landmarker.detect(image) if masks else landmarker.detect_for_video(image, stamp)
                 )
             yield time, picture, found
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """An open landmarker reports its use to Google each minute, and has no switch for that."""
+    before = {name: os.environ[name] for name in DEAD_END if name in os.environ}
+    os.environ.update(DEAD_END)
+    try:
+        yield
     finally:
-        with _quiet():
-            landmarker.close()
+        for name in DEAD_END:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @contextmanager

@@ -8,6 +8,9 @@ from engine.bundle import Bundle
 from engine.errors import GlosscastError
 from engine.runtimes.base import Tensors
 
+# For a program that imported ONNX Runtime before the engine.
+onnxruntime.disable_telemetry_events()
+
 
 class OnnxGraph:
     def __init__(self, model: Path | bytes) -> None:
