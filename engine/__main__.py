@@ -60,6 +60,7 @@ def render(
     """Write what a live channel would show to a file."""
     from engine.batch import render_batch
     from engine.cluster import Cluster
+    from engine.overwriting import require_replaceable
     from engine.performer import perform
     from engine.studio import Setup, Studio, check_suffix
 
@@ -87,9 +88,7 @@ def render(
             print(f"{path}\t{planned}")
         return
     check_suffix(output)
-    written = [output, output.with_suffix(".vtt")] if captions else [output]
-    if (source := cues or pose) and source.resolve() in map(Path.resolve, written):
-        raise GlosscastError(f"that would write over {source}; choose another output")
+    require_replaceable(output, captions, cues or pose)
     studio = Studio(setup)
     if pose:
         from engine.pose_files import perform_pose_file

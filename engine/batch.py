@@ -9,6 +9,7 @@ from typing import Any
 from engine.bundle import built_in
 from engine.cluster import Cluster
 from engine.errors import GlosscastError
+from engine.overwriting import require_replaceable
 from engine.parallel import in_parallel
 from engine.parcels import pack, unpack
 from engine.phrases import Phrase, read_phrases
@@ -29,7 +30,8 @@ def render_batch(
     phrases, plans, faults = read_phrases(source), {}, []
     for phrase in phrases:
         try:
-            plans[folder / f"{phrase.name}{suffix}"] = str(studio_for(setup).plan(phrase.glosses))
+            require_replaceable(path := folder / f"{phrase.name}{suffix}", setup.captions)
+            plans[path] = str(studio_for(setup).plan(phrase.glosses))
         except GlosscastError as error:
             faults.append(f"{source}, line {phrase.line}: {error}")
     if faults:

@@ -12,7 +12,12 @@ from engine.errors import GlosscastError
 from engine.text import read_text
 
 TIMING = re.compile(r"\s*[\d:]+[.,]\d+\s*-->\s*[\d:]+[.,]\d+")
-NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b|\d*$")
+SETTINGS = re.compile(r"(\s+([XY][12]|align|line|position|region|size|vertical)\s*:\s*\S+)*\s*")
+NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
+STYLING = re.compile(
+    r"</?\s*((?i:[bisu]|em|strong|ruby|rt)(\.\S+?)?\s*|(c|v|lang|(?i:font|span))\b[^>]*)>"
+)
+WEBVTT_HEADER = "WEBVTT - Glosscast"
 
 Subtitle = tuple[float, float, str]  # start and end in milliseconds, and the text
 
@@ -22,18 +27,24 @@ def read_subtitles(path: Path) -> list[Subtitle]:
     for line in text.splitlines():
         if re.match(r"\s*\d+:\d\d\S*\s*[-=>\u2013\u2014]+\s*\d", line) and not TIMING.match(line):
             raise GlosscastError(f"its line {line.strip()!r} is not a cue's times")
+        if (timing := TIMING.match(line)) and not SETTINGS.fullmatch(line, timing.end()):
+            raise GlosscastError(f"its line {line.strip()!r} has text after a cue's times")
+    # A cue's number can stand apart from its times.
+    text = re.sub(rf"\n\s*\n\s*\d+\s*\n(?={TIMING.pattern})", "\n\n", f"\n\n{text}")
     # The library passes over what it does not understand, so it is given one cue at a time.
-    blocks = (block.strip() for block in re.split(r"\n\s*\n", text))
+    blocks = filter(None, map(str.strip, re.split(r"\n\s*\n", text)))
     kind = path.suffix.lower()[1:]
-    return [
-        cue for b in blocks if "-->" in b or not NOT_A_CUE.match(b) for cue in _cues_in(b, kind)
-    ]
+    if kind == "vtt" or text.lstrip().startswith("WEBVTT"):
+        blocks = filter(lambda block: "-->" in block or not NOT_A_CUE.match(block), blocks)
+    return [cue for block in blocks for cue in _cues_in(block, kind)]
 
 
 def _cues_in(block: str, kind: str) -> list[Subtitle]:
     if re.search(r"\{(?!\\)", block):
         raise GlosscastError(f"subtitles hide what is in braces, as in {block[-60:]!r}")
     spaced = re.sub(r"(?i)<br\s*/?>", " ", re.sub(r"<[\d:.]+>", "", block))
+    if tag := re.search(r"<[\s/]*[a-zA-Z][^>]*>", STYLING.sub("", spaced)):
+        raise GlosscastError(f"subtitles hide what is in angle brackets, as in {tag[0]!r}")
     try:
         # A last line that is a number would be taken for the next cue's.
         events = pysubs2.SSAFile.from_string(f"{spaced}\n-\n", kind)
@@ -55,4 +66,4 @@ def as_webvtt(subtitles: Iterable[Subtitle]) -> str:
         f"\n{timestamp(start)} --> {timestamp(end)}\n{html.escape(' '.join(text.split()), False)}\n"
         for start, end, text in subtitles
     )
-    return "WEBVTT\n" + "".join(cues)
+    return f"{WEBVTT_HEADER}\n" + "".join(cues)

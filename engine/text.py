@@ -42,6 +42,8 @@ def read_table(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     except (csv.Error, IndexError, ValueError) as error:
         raise GlosscastError(f"{path} is not CSV with a header on top: {error}") from error
     header, table = [name.strip().lower() for name in header], {}
+    while not header[-1]:
+        header.pop()
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise GlosscastError(f"{path} has two columns named {twice[0]}")
     for number, row in rows:

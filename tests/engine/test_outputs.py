@@ -1,15 +1,20 @@
 import re
+import sys
+from contextlib import suppress
 
 import av
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
 from engine.errors import GlosscastError
+from engine.overwriting import require_replaceable
 from engine.phrases import read_phrases
 from engine.studio import Setup, Studio
 from engine.subtitles import as_webvtt, read_subtitles
 from engine.timed import perform_subtitles
+from tests.fixtures.sockets import eventually
 
 FILM = """1
 00:00:01,000 --> 00:00:04,000
@@ -63,12 +68,64 @@ def test_a_bad_cue_is_named_and_the_cues_are_never_written_over(command, studio,
         ("srt", "00:03,000 --> 00:04,000\nDOG"),
         ("srt", "DOG"),
         ("srt", "2\n00:00:03,000 --> 00:00:04,000\n{neg: DOG} CAT"),
+        ("srt", "2\n00:00:03,000 --> 00:00:04,000 DOG"),
+        ("vtt", "00:00:03.000 --> 00:00:04.000 line:0 DOG\nCAT"),
+        ("srt", "2\n00:00:03,000 --> 00:00:04,000\n<q: YOU DOG>"),
+        ("srt", "2\n00:00:03,000 --> 00:00:04,000\n<I DOG>"),
+        ("srt", "NOTE DOG"),
     ],
 )
 def test_no_gloss_of_a_subtitle_file_is_passed_over(tmp_path, suffix, rest):
     (path := tmp_path / f"a.{suffix}").write_text(f"00:00:01.000 --> 00:00:02.000\nCAT\n\n{rest}")
     with pytest.raises(GlosscastError, match="DOG"):
         read_subtitles(path)
+
+
+def test_a_number_is_a_cues_own_only_just_before_its_times(tmp_path):
+    (path := tmp_path / "a.srt").write_text(re.sub(r"(?m)^(\d)$", r"\1\n", FILM))
+    assert len(read_subtitles(path)) == 4
+    path.write_text(FILM.replace("MOMMY", "\n5"))
+    with pytest.raises(GlosscastError, match="'5' does not have a cue's times"):
+        read_subtitles(path)
+
+
+def test_a_comma_cannot_spill_glosses_into_a_column_without_a_name(tmp_path):
+    (path := tmp_path / "a.csv").write_text(",name,glosses,\n0,a,HELLO,\n")
+    assert read_phrases(path)[0].glosses == "HELLO"
+    path.write_text("name,glosses,\n1,HELLO, MOMMY\n")
+    with pytest.raises(GlosscastError, match="quote its commas"):
+        read_phrases(path)
+
+
+def test_only_what_was_rendered_is_replaced(studio, tmp_path):
+    studio.render("YES", film := tmp_path / "film.mp4")
+    require_replaceable(film, captions=True)
+    (tmp_path / "film.vtt").write_text("WEBVTT\n\n00:01.000 --> 00:02.000\nGood morning")
+    require_replaceable(film, captions=False)
+    with pytest.raises(GlosscastError, match=r"write over .*film\.vtt"):
+        require_replaceable(film, captions=True)
+    with av.open(film, "w") as file:
+        sound = av.AudioFrame.from_ndarray(np.zeros((1, 4096), np.float32), "fltp", "mono")
+        sound.sample_rate, stream = 48000, file.add_stream("aac", 48000)
+        file.mux([*stream.encode(sound), *stream.encode()])
+    with pytest.raises(GlosscastError, match="a film with sound"):
+        require_replaceable(film, captions=False)
+
+
+def test_a_killed_batch_leaves_no_worker(tmp_path):
+    (tmp_path / "a.txt").write_text("CAT\n" * 200)
+    words = "-m engine render --batch a.txt -o out --workers 2 --size 128x96"
+    with psutil.Popen([sys.executable, *words.split()], cwd=tmp_path) as process:
+        eventually(lambda: list(tmp_path.glob("out/*.mp4")), 120)
+        workers = process.children()
+        process.kill()
+    assert len(workers) >= 2
+    eventually(lambda: not any(map(is_alive, workers)))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_a_repeated_gloss_has_a_caption_each_time(studio, tmp_path):
