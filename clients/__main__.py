@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack, suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from typing import Annotated
 import typer
 
 from clients.address import DEFAULT_URL, TOKEN_VARIABLE, Address, ClientError
-from clients.client import ChannelOptions, Client, connect
+from clients.client import ChannelOptions, Client, Request, connect
 from clients.messages import MOST_POSES, OnUnknown, json_schema
 from clients.piping import pipe
 
@@ -52,13 +53,21 @@ def say(
             catch_up=catch_up,
             left_handed=left_handed,
         )
-        async with AsyncExitStack() as stack:
-            if record:
-                await stack.enter_async_context(client.record(record))
+        accepted = False
+
+        async def send(line: str) -> Request:
+            nonlocal accepted
+            request, accepted = await sign(line), True
+            return request
+
+        async with client.record(record) if record else nullcontext():
             signed = await (
-                pipe(_lines(), sign, "line") if glosses == "-" else pipe([glosses], sign)
+                pipe(_lines(), send, "line") if glosses == "-" else pipe([glosses], send)
             )
-            await asyncio.sleep(SETTLING_SECONDS if record else 0)
+            await asyncio.sleep(SETTLING_SECONDS if record and accepted else 0)
+        # It shows nothing, and would stand in the way of the next try.
+        if record and not accepted:
+            record.unlink()
         return signed
 
     _run(
@@ -133,6 +142,7 @@ def _run(
     work: Callable[[Client], Awaitable[bool]], url: str, channel: str, options: ChannelOptions
 ) -> None:
     async def connected() -> bool:
+        _stop_on_signals()
         async with connect(url, channel, **options) as client:
             return await work(client)
 
@@ -141,6 +151,18 @@ def _run(
             sys.exit(1)
     except (ClientError, OSError) as error:
         sys.exit(f"error: {error}")
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+def _stop_on_signals() -> None:
+    """As on Ctrl-C, so that a recording is finished."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+    for number in signal.Signals:
+        # Under nohup, SIGHUP is to stay ignored.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ async def pipe(
     """Whether all were done. A refused item is named by its `unit`, and the rest go on."""
     room, number, reports = asyncio.Semaphore(AHEAD), 0, set()
     failures: list[ClientError] = []
+    unprintable: list[OSError] = []
 
     def fail(number: int, error: ClientError) -> None:
         failures.append(error)
@@ -32,6 +33,8 @@ async def pipe(
             await _print_events(request)
         except ClientError as error:
             fail(number, error)
+        except OSError as error:
+            unprintable.append(error)
         room.release()
 
     async for item in _without_blocking(items):
@@ -39,6 +42,8 @@ async def pipe(
         if isinstance(item, str) and unit and not item.strip():
             continue
         await room.acquire()
+        if unprintable:
+            raise OSError(f"{unit} {number} and the rest were not sent: {unprintable[0]}")
         try:
             task = asyncio.create_task(report(number, await send(item)))
             reports.add(task)
@@ -50,6 +55,8 @@ async def pipe(
                 break
         await asyncio.sleep(GAP_SECONDS)
     await asyncio.gather(*reports)
+    if unprintable:
+        raise unprintable[0]
     return not failures
 
 

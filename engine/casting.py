@@ -23,6 +23,9 @@ class Cast:
     def satisfies(self, wanted: "Cast") -> bool:
         return all(getattr(wanted, f.name) in ("", getattr(self, f.name)) for f in fields(self))
 
+    def filled_from(self, other: "Cast") -> "Cast":
+        return Cast(*(getattr(self, f.name) or getattr(other, f.name) for f in fields(self)))
+
     def require(self, wanted: "Cast", channel: str) -> None:
         if not self.satisfies(wanted):
             raise GlosscastError(

@@ -39,7 +39,7 @@ class Ticket:
 class Channel:
     def __init__(self, name: str, cast: Cast, pool: Pool, on_unused: Callable[[], None]) -> None:
         self.name, self.cast, self._pool, self._on_unused = name, cast, pool, on_unused
-        self.settled = False  # until someone who may sign chooses its cast, or uses it
+        self.chosen = Cast()  # the parts of its cast that can no longer change
         self.status = Status(**asdict(cast))
         self.users, self.viewers = 0, 0
         self._tickets: dict[int, Ticket] = {}
@@ -62,7 +62,7 @@ class Channel:
 
     def submit(self, command: Sign | Poses, hear: Callable[[Outcome], None]) -> Ticket:
         """It is kept, if need be, until a worker has taken a lost one's place."""
-        self.settled = True
+        self.chosen = self.cast
         ticket = Ticket(hear)
         self._tickets[ticket.id] = ticket
         ticket.unsent = command.model_copy(update={"id": ticket.id})

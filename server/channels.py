@@ -22,7 +22,8 @@ class Channels:
         self.draining = False
 
     def start(self) -> None:
-        self._get(MAIN, Cast()).settled = True
+        main = self._get(MAIN, Cast())
+        main.chosen = main.cast
 
     @contextmanager
     def used(self, name: str, wanted: Cast, may_sign: bool = True) -> Iterator[Channel]:
@@ -69,9 +70,10 @@ class Channels:
             self.open[name] = Channel(name, cast, self._pool, partial(self._reclaim, name))
         channel = self.open[name]
         # A screen that connects before its sender must not decide what the sender can choose.
-        if wanted and not channel.settled:
-            channel.recast(cast)
-            channel.settled = True
+        chosen = channel.chosen.filled_from(wanted)
+        if chosen != channel.chosen and chosen.satisfies(wanted):
+            channel.recast(self._pool.catalogue.repertoire.cast(chosen))
+            channel.chosen = chosen
         channel.cast.require(wanted, name)
         return channel
 

@@ -23,7 +23,7 @@ const vocabulary = new Vocabulary(element("search"), element("signs"), element("
 );
 const completion = new Completion(element("glosses"), element("completions"), vocabulary);
 const unfinished = new Set();
-let status, transport, phrase;
+let status, transport, maySign, phrase;
 
 function say(text, isError = false) {
   element("message").textContent = text;
@@ -65,6 +65,10 @@ async function loadChoices() {
   element("glosses").placeholder = (example.length ? example : known).slice(0, 3).join(" ");
 }
 
+function offerChoices() {
+  if (maySign) loadChoices().catch((error) => say(error.message, true));
+}
+
 /** A channel keeps its cast, so each other choice is a channel of its own. */
 function join() {
   const wanted = { token: sessionStorage.token, ...asked() };
@@ -77,7 +81,6 @@ function choose() {
   const query = new URLSearchParams(location.search);
   query.delete("channel");
   for (const kind of ["lexicon", "signer"]) query.set(kind, element(kind).value);
-  if (element("lexicon").value !== status.lexicon) remember(null);
   history.pushState(null, "", `?${query}${location.hash}`);
   say("");
   join();
@@ -88,14 +91,18 @@ function showConnection(text) {
 }
 
 signer.addEventListener("state", ({ detail }) => {
-  transport = detail.transport;
+  ({ transport, maySign } = detail);
   element("unlock").hidden = detail.error?.code !== "unauthorised";
   showConnection(transport ? `Live over ${transport}` : detail.error ? "Reconnecting…" : "Connecting…");
-  if (transport) document.body.classList.toggle("watching", !detail.maySign);
-  if (detail.maySign) loadChoices().catch((error) => say(error.message, true));
+  if (transport) document.body.classList.toggle("watching", !maySign);
+  offerChoices();
 });
 signer.addEventListener("status", ({ detail }) => {
+  const changed = ["lexicon", "signer"].filter((kind) => status?.[kind] !== detail[kind]);
   status = detail;
+  // A sender can still choose the cast, and the same gloss is another sign in another lexicon.
+  if (changed.includes("lexicon")) remember(null);
+  if (changed.length) offerChoices();
   element("queue").textContent = status.queue > 1 ? `${status.queue} queued, about ${status.delay} s` : "";
   if (transport) showConnection(`Live over ${transport}${status.degraded ? ", but slow" : ""}`);
 });

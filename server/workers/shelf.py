@@ -5,6 +5,7 @@ A worker can start at any time, and by then a folder may have been changed, or b
 
 import os
 import shutil
+import sys
 import tempfile
 from dataclasses import replace
 from functools import cached_property
@@ -22,7 +23,13 @@ class Shelf:
 
     @cached_property
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix="glosscast-")
+        scratch = tempfile.TemporaryDirectory(prefix="glosscast-")
+        # systemd deletes temporary files after some days, unless their folder is locked.
+        if sys.platform == "linux":
+            import fcntl
+
+            fcntl.flock(os.open(scratch.name, os.O_RDONLY), fcntl.LOCK_SH)
+        return scratch
 
     def stock(self, wanted: Stock) -> Stock:
         return replace(

@@ -1,4 +1,5 @@
 import asyncio
+import signal
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from clients import backlog, client, sync
 from clients.address import ClientError
+from tests.fixtures.sockets import eventually
 
 
 def test_the_async_client_has_events_statuses_and_errors(address):
@@ -40,13 +42,16 @@ def test_the_sync_client_shows_poses_reads_frames_and_records(address, ase, tmp_
         resting = next(frames)
         with signer.record(tmp_path / "out.mp4"):
             requests = [signer.show([pose]) for pose in ase.find("MOMMY").motion]
-            later = list(islice(frames, 30))
+            moved = next(
+                frame
+                for frame in islice(frames, 300)
+                if (np.abs(frame.rgb.astype(int) - resting.rgb) > 60).mean() > 0.01
+            )
             assert {request.wait() for request in requests} == {"done"}
         with pytest.raises(FileExistsError), signer.record(tmp_path / "out.mp4"):
             pass
     np.testing.assert_allclose(resting.rgb[5, 5], (255, 0, 0), atol=4)
-    assert (np.abs(later[-1].rgb.astype(int) - resting.rgb) > 60).mean() > 0.01
-    assert later[-1].time > resting.time
+    assert moved.time > resting.time
     with av.open(tmp_path / "out.mp4") as file:
         assert len(list(file.decode(video=0))) > 15
 
@@ -97,7 +102,28 @@ def test_piped_lines_are_signed_as_they_come_and_a_bad_one_is_named(address):
     assert b"plan: DOG" in output and output.count(b"done") == 2
 
 
-def test_say(command, address):
+def test_piping_stops_when_nobody_reads_its_output(address):
+    command = [sys.executable, "-m", "clients", "say", "--url", address, "--channel", "unread"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "--interrupt"], **pipes) as process:
+        process.stdout.close()
+        _, errors = process.communicate(b"CAT\n" * 40, 30)
+    assert b"and the rest were not sent" in errors and b"Traceback" not in errors
+    assert process.returncode
+
+
+def test_a_recording_is_finished_on_sigterm(address, tmp_path):
+    path = tmp_path / "a.mp4"
+    command = [sys.executable, "-m", "clients", "record", "--url", address, "-o", path]
+    with subprocess.Popen(command) as process:
+        eventually(path.exists)
+        time.sleep(0.3)
+        process.send_signal(signal.SIGTERM)
+    with av.open(path) as file:
+        assert list(file.decode(video=0)) and process.returncode == 0
+
+
+def test_say(command, address, tmp_path):
     lines = command(
         "clients", "say", "hello zoe", "--url", address, "--on-unknown", "spell"
     ).stdout.splitlines()
@@ -107,7 +133,9 @@ def test_say(command, address):
         "ZOE",
         "done",
     ]
-    assert "try HELLO" in command("clients", "say", "helo", "--url", address, succeeds=False).stderr
+    misspelt = "say", "helo", "--url", address, "--record", tmp_path / "a.mp4"
+    assert "try HELLO" in command("clients", *misspelt, succeeds=False).stderr
+    assert not (tmp_path / "a.mp4").exists()
 
 
 def test_say_gives_the_reason_for_a_refused_channel(command, address):

@@ -106,6 +106,14 @@ def test_the_controls_work_by_keyboard_and_on_a_phone(address):
         page.wait_for_function("() => document.fullscreenElement?.localName == 'glosscast-signer'")
 
 
+def test_the_page_follows_a_sender_who_chooses_the_lexicon(address):
+    with viewer(f"{address}/?channel=recast") as page:
+        expect(page.locator("#description")).to_contain_text("American")
+        with connect(address, "recast", lexicon="fsl"):
+            expect(page.locator("#description")).to_contain_text("French")
+            expect(page.locator("#lexicon")).to_have_value("fsl")
+
+
 def test_the_element_plays_in_a_page_elsewhere_and_the_viewer_asks_for_a_token(guarded, tmp_path):
     token = Address(guarded.url, "lobby", guarded.token).watch_token()
     (tmp_path / "index.html").write_text(

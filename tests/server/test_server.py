@@ -129,7 +129,19 @@ def test_a_screen_that_connects_first_does_not_decide_the_cast(address):
         assert screen.hear()["lexicon"] == "ase"
         with channel(address, "lobby?lexicon=fsl&background=chroma"):
             assert screen.hear().items() >= {"lexicon": "fsl", "background": "chroma"}.items()
-        with channel(address, "lobby?signer=navy") as other:
+        with channel(address, "lobby?lexicon=ase&signer=navy") as other:
+            assert "charcoal signing fsl" in other.hear()["message"]
+
+
+def test_a_screen_settles_only_what_it_names_and_a_request_the_rest(address):
+    with channel(address, "news?background=chroma") as screen:
+        screen.say(type="watch")
+        assert screen.hear()["lexicon"] == "ase"
+        with channel(address, "news?lexicon=fsl") as sender:
+            assert screen.hear().items() >= {"lexicon": "fsl", "background": "chroma"}.items()
+            sender.say(type="sign", id=1, glosses="MERCI", speed=2)
+            assert sender.hear()["type"] == "accepted"
+        with channel(address, "news?signer=navy") as other:
             assert "charcoal signing fsl" in other.hear()["message"]
 
 
@@ -144,7 +156,7 @@ def test_a_client_cannot_name_a_path(address, http, kind, tmp_path):
 
 def test_an_urgent_request_goes_ahead_and_the_queue_is_reported(address, http):
     with channel(address, "urgent") as socket:
-        socket.say(type="sign", id="a", glosses="CAT DOG", speed=2)
+        socket.say(type="sign", id="a", glosses=[{"gloss": "CAT", "duration": 4}, "DOG"])
         socket.say(type="sign", id="b", glosses="YES", speed=2)
         heard = [socket.hear() for _ in range(3)]
         assert 'glosscast_queued_requests{channel="urgent"}' in http.get("/metrics").text

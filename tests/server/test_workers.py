@@ -1,9 +1,12 @@
 import asyncio
+import fcntl
+import os
 import shutil
 import signal
 import subprocess
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -21,6 +24,7 @@ from engine.errors import LimitError
 from server.channel import Channel
 from server.workers import link
 from server.workers.pool import Pool
+from server.workers.shelf import Shelf
 from server.workers.slot import Slot
 from tests.fixtures.sockets import channel, eventually, until_ended
 
@@ -143,3 +147,10 @@ def test_only_an_invited_worker_is_heard():
                 assert not await router.poll(300)
 
     asyncio.run(asyncio.wait_for(scenario(), 30))
+
+
+def test_private_copies_are_locked_against_the_systems_cleaning():
+    shelf, folder = Shelf(), open_bundle("lexicon").folder
+    (copy,) = shelf.stock(link.Stock((str(folder),), (), (), (640, 480), "onnx")).lexicons
+    with pytest.raises(BlockingIOError):
+        fcntl.flock(os.open(Path(copy).parents[1], os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
