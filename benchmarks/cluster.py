@@ -29,6 +29,9 @@ def two_nodes() -> Iterator[Any]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(16),
         "RAY_USAGE_STATS_ENABLED": "0",
+        # Even so, the head would ask the clouds' metadata addresses where it is.
+        "http_proxy": "none://none",
+        "no_proxy": "127.0.0.1,localhost",
     }
     # Socket paths are short, so the folder must be too.
     with (

@@ -38,7 +38,9 @@ def read_table(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
             skipinitialspace=True,
             strict=True,
         )
-        (_, header), *rows = [(n, row) for n, row in enumerate(reader, 1) if "".join(row).strip()]
+        (first, header), *rows = [
+            (n, row) for n, row in enumerate(reader, 1) if "".join(row).strip()
+        ]
     except (csv.Error, IndexError, ValueError) as error:
         raise GlosscastError(f"{path} is not CSV with a header on top: {error}") from error
     header, table = [name.strip().lower() for name in header], {}
@@ -49,7 +51,8 @@ def read_table(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     for number, row in rows:
         if "".join(row[len(header) :]).strip():
             raise GlosscastError(
-                f"{path}, row {number}, has more cells than the header; quote its commas"
+                f"{path}, row {number}, has more cells than the header in row {first}; "
+                "quote its commas, and keep the header on top"
             )
         cells = zip(header, map(str.strip, row), strict=False)
         table[number] = {name: cell for name, cell in cells if name and cell}
