@@ -65,8 +65,8 @@ def say(
                 pipe(_lines(), send, "line") if glosses == "-" else pipe([glosses], send)
             )
             await asyncio.sleep(SETTLING_SECONDS if record and accepted else 0)
-        # It shows nothing, and would stand in the way of the next try.
-        if record and not accepted:
+        # The recording of a refused phrase would only stand in the way of the next try.
+        if record and not accepted and glosses != "-":
             record.unlink()
         return signed
 

@@ -4,6 +4,7 @@ import html
 import io
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 import pysubs2
@@ -11,9 +12,10 @@ import pysubs2
 from engine.errors import GlosscastError
 from engine.text import read_text
 
-TIMING = re.compile(r"\s*[\d:]+[.,]\d+\s*-->\s*[\d:]+[.,]\d+")
+TIME = r"(\d+:)?\d\d?:\d\d?[.,]\d+"
+TIMING = re.compile(rf"\s*{TIME}\s*-->\s*{TIME}")
 SETTINGS = re.compile(r"(\s+([XY][12]|align|line|position|region|size|vertical)\s*:\s*\S+)*\s*")
-NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
+NOTE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 STYLING = re.compile(
     r"</?\s*((?i:[bisu]|em|strong|ruby|rt)(\.\S+?)?\s*|(c|v|lang|(?i:font|span))\b[^>]*)>"
 )
@@ -25,18 +27,19 @@ Subtitle = tuple[float, float, str]  # start and end in milliseconds, and the te
 def read_subtitles(path: Path) -> list[Subtitle]:
     text = io.StringIO(read_text(path), newline=None).read()
     for line in text.splitlines():
-        if re.match(r"\s*\d+:\d\d\S*\s*[-=>\u2013\u2014]+\s*\d", line) and not TIMING.match(line):
+        if re.match(r"\s*-?\d+:\d\d\S*\s*[-=>\u2013\u2014]+\s*\d", line) and not TIMING.match(line):
             raise GlosscastError(f"its line {line.strip()!r} is not a cue's times")
         if (timing := TIMING.match(line)) and not SETTINGS.fullmatch(line, timing.end()):
             raise GlosscastError(f"its line {line.strip()!r} has text after a cue's times")
-    # A cue's number can stand apart from its times.
-    text = re.sub(rf"\n\s*\n\s*\d+\s*\n(?={TIMING.pattern})", "\n\n", f"\n\n{text}")
+    blocks, kind = re.split(r"\n\s*\n", text.strip()), path.suffix.lower()[1:]
+    has_notes, cues = kind == "vtt" or blocks[0].startswith("WEBVTT"), []
     # The library passes over what it does not understand, so it is given one cue at a time.
-    blocks = filter(None, map(str.strip, re.split(r"\n\s*\n", text)))
-    kind = path.suffix.lower()[1:]
-    if kind == "vtt" or text.lstrip().startswith("WEBVTT"):
-        blocks = filter(lambda block: "-->" in block or not NOT_A_CUE.match(block), blocks)
-    return [cue for block in blocks for cue in _cues_in(block, kind)]
+    for block, following in pairwise([*map(str.strip, blocks), ""]):
+        is_note = has_notes and "-->" not in block and NOTE.match(block)
+        is_number = block.isdigit() and TIMING.match(following)
+        if block and not (is_note or is_number):
+            cues += _cues_in(block, kind)
+    return cues
 
 
 def _cues_in(block: str, kind: str) -> list[Subtitle]:

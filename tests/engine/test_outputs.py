@@ -81,6 +81,13 @@ def test_no_gloss_of_a_subtitle_file_is_passed_over(tmp_path, suffix, rest):
         read_subtitles(path)
 
 
+@pytest.mark.parametrize("start", ["100:01.000", "-00:00:01.000"])
+def test_a_time_that_would_be_misread_is_refused(tmp_path, start):
+    (path := tmp_path / "a.vtt").write_text(f"WEBVTT\n\n{start} --> 02:00:00.000\nCAT")
+    with pytest.raises(GlosscastError, match="not a cue's times"):
+        read_subtitles(path)
+
+
 def test_a_number_is_a_cues_own_only_just_before_its_times(tmp_path):
     (path := tmp_path / "a.srt").write_text(re.sub(r"(?m)^(\d)$", r"\1\n", FILM))
     assert len(read_subtitles(path)) == 4
